@@ -1,0 +1,42 @@
+import type { RevisionSettings } from '../config/types.ts';
+import type { Traffic } from '../protocol/stat.ts';
+
+export interface ReadyPod {
+  readonly name: string;
+  readonly ip: string;
+  /** `status.startTime`, in epoch milliseconds. */
+  readonly startedAt: number;
+}
+
+export type Round =
+  /** `traffic` is the estimate for the whole revision. */
+  | { readonly ok: true; readonly traffic: Traffic; readonly sampled: number }
+  /** `cause` is from a closed set; `message` names it for people, such as "HTTP 403". */
+  | { readonly ok: false; readonly cause: string; readonly message: string };
+
+/** A revision as the scraper sees it. Everything is read afresh in each round. */
+export interface ScrapeTarget {
+  readonly key: string;
+  readonly namespace: string;
+  readonly privateService: string;
+  readonly settings: Pick<RevisionSettings, 'scrapeRoute' | 'stableWindowMs' | 'target' | 'metric'>;
+  /** The same array until the set of ready pods changes. */
+  readonly readyPods: readonly ReadyPod[];
+  onRound(round: Round): void;
+}
+
+/** How one revision is scraped, for people to read. */
+export interface ScrapeReport {
+  readonly route: 'service' | 'direct';
+  readonly verdict: 'untested' | 'addressable' | 'not-addressable';
+  /** One plain sentence on why this route is used. */
+  readonly why: string;
+  readonly lastFailure: { readonly at: number; readonly message: string } | undefined;
+}
+
+/** What is known about addressability across revisions. */
+export interface AddressabilityReport {
+  readonly cluster: ScrapeReport['verdict'];
+  readonly namespaces: readonly { name: string; verdict: ScrapeReport['verdict'] }[];
+  readonly revisions: Readonly<Record<ScrapeReport['verdict'], number>>;
+}

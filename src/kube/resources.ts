@@ -1,0 +1,65 @@
+import * as views from './views.ts';
+
+export interface ResourceName {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly plural: string;
+}
+
+export interface Resource<T extends views.ObjectView> extends ResourceName {
+  readonly view: (raw: unknown) => T;
+}
+
+/** The path of a collection, in one namespace or in all, or of one object in it. */
+export function pathOf(resource: ResourceName, namespace?: string, name?: string): string {
+  const root = resource.apiVersion.includes('/') ? 'apis' : 'api';
+  const scope = namespace ? `/namespaces/${encodeURIComponent(namespace)}` : '';
+  const object = name ? `/${encodeURIComponent(name)}` : '';
+  return `/${root}/${resource.apiVersion}${scope}/${resource.plural}${object}`;
+}
+
+const AUTOSCALING = 'autoscaling.internal.knative.dev/v1alpha1';
+
+export const CONFIG_MAPS: Resource<views.ConfigMapView> = {
+  apiVersion: 'v1',
+  kind: 'ConfigMap',
+  plural: 'configmaps',
+  view: views.configMapView,
+};
+
+export const PODS: Resource<views.PodView> = {
+  apiVersion: 'v1',
+  kind: 'Pod',
+  plural: 'pods',
+  view: views.podView,
+};
+
+export const DEPLOYMENTS: Resource<views.DeploymentView> = {
+  apiVersion: 'apps/v1',
+  kind: 'Deployment',
+  plural: 'deployments',
+  view: views.deploymentView,
+};
+
+export const POD_AUTOSCALERS: Resource<views.PodAutoscalerView> = {
+  apiVersion: AUTOSCALING,
+  kind: 'PodAutoscaler',
+  plural: 'podautoscalers',
+  view: views.podAutoscalerView,
+};
+
+export const METRICS: Resource<views.MetricView> = {
+  apiVersion: AUTOSCALING,
+  kind: 'Metric',
+  plural: 'metrics',
+  view: views.metricView,
+};
+
+export const SERVERLESS_SERVICES: Resource<views.SksView> = {
+  apiVersion: 'networking.internal.knative.dev/v1alpha1',
+  kind: 'ServerlessService',
+  plural: 'serverlessservices',
+  view: views.sksView,
+};
+
+export const EVENTS: ResourceName = { apiVersion: 'v1', kind: 'Event', plural: 'events' };

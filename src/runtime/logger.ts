@@ -1,0 +1,92 @@
+import { LRUCache } from 'lru-cache';
+import pino from 'pino';
+import { type Clock, sleep } from './clock.ts';
+import type { Fields, Log, LogLevel } from './log.ts';
+import type { Metrics } from './metrics.ts';
+
+// About 4,000 lines: enough for a burst, and all that a stalled reader can cost.
+const MAX_BUFFER_BYTES = 1 << 20;
+const MAX_FIELD_LENGTH = 1000;
+const MAX_FAILURE_KINDS = 256;
+const REPEAT_MS = 60_000;
+// A reader that takes longer than this has stalled, and must not hold up the exit.
+const FLUSH_MS = 300;
+const FLUSH_POLL_MS = 10;
+
+export interface LoggerOptions {
+  readonly clock: Clock;
+  readonly metrics: Metrics;
+  readonly fd?: number | undefined;
+}
+
+function clipped(fields: Fields = {}): Fields {
+  const clip = (value: unknown): unknown =>
+    typeof value === 'string' ? value.slice(0, MAX_FIELD_LENGTH) : value;
+  return Object.fromEntries(Object.entries(fields).map(([name, value]) => [name, clip(value)]));
+}
+
+/** JSON lines with the keys of Knative's logs: `severity`, `timestamp` and `message`. */
+export function createLogger(options: LoggerOptions): Log & { close(): Promise<void> } {
+  const { clock, metrics, fd = 1 } = options;
+  const unwritten = metrics.counterBy({
+    name: 'tidegate_log_lines_dropped_total',
+    help: 'Log lines not written: the output had stalled, or a failure repeated within a minute.',
+    label: 'reason',
+    values: ['stalled', 'repeated'],
+  });
+  // Touching the stream makes a pipe non-blocking. Otherwise a stalled reader hangs the exit.
+  if (fd === 1) void process.stdout;
+  const destination = pino.destination({ fd, sync: false, maxLength: MAX_BUFFER_BYTES });
+  let flushed = true;
+  let closed = false;
+  destination.on('drain', () => (flushed = true));
+  // A closed pipe or a full disk must not stop scaling.
+  for (const event of ['drop', 'error']) destination.on(event, () => unwritten.add('stalled'));
+  const logger = pino(
+    {
+      base: { logger: 'autoscaler' },
+      messageKey: 'message',
+      timestamp: () => `,"timestamp":"${new Date(clock.now()).toISOString()}"`,
+      formatters: {
+        level: (label) => ({ severity: label === 'warn' ? 'WARNING' : label.toUpperCase() }),
+      },
+    },
+    destination,
+  );
+  const at = (level: LogLevel) => (message: string, fields?: Fields) => {
+    if (closed || !logger.isLevelEnabled(level)) return;
+    flushed = false;
+    logger[level](clipped(fields), message);
+  };
+  const warn = at('warn');
+  const failures = new LRUCache<string, { loggedAt: number; repeats: number }>({
+    max: MAX_FAILURE_KINDS,
+  });
+
+  return {
+    debug: at('debug'),
+    info: at('info'),
+    warn,
+    error: at('error'),
+    failure(message, kind, fields) {
+      const key = `${message}\n${kind}`;
+      const last = failures.get(key);
+      if (last && clock.now() - last.loggedAt < REPEAT_MS) {
+        last.repeats++;
+        unwritten.add('repeated');
+        return;
+      }
+      failures.set(key, { loggedAt: clock.now(), repeats: 0 });
+      warn(message, { kind, ...fields, repeats: last?.repeats });
+    },
+    setLevel(level) {
+      logger.level = level;
+    },
+    async close() {
+      closed = true;
+      const deadline = clock.now() + FLUSH_MS;
+      while (!flushed && clock.now() < deadline) await sleep(clock, FLUSH_POLL_MS);
+      destination.destroy();
+    },
+  };
+}

@@ -1,0 +1,183 @@
+import type { ApiResponse } from '../../kube/transport.ts';
+import type { Clock } from '../../runtime/clock.ts';
+import { applyPatch, isFields } from './json-patch.ts';
+import { failure, Refusal } from './refusal.ts';
+import { Store, type Draft, type Stored } from './store.ts';
+import { parseTarget, selectorOf, type Target } from './target.ts';
+import { startWatch, type WatchSink } from './watch.ts';
+
+export interface ServerRequest {
+  readonly method: string;
+  readonly path: string;
+  readonly body?: string | undefined;
+}
+
+/** The rest of a paged list, as it was when the first page was asked for. */
+interface Listing {
+  readonly version: number;
+  readonly items: readonly Stored[];
+}
+
+/** Several replicas may each page through every resource at once. Past this, the oldest gets 410. */
+const MAX_LISTINGS = 64;
+/** The real server expires Events after an hour. */
+const MAX_EVENTS = 1000;
+
+/** A Kubernetes API server without sockets, schemas or authentication. */
+export class ApiServer {
+  readonly store: Store;
+  readonly #clock: Clock;
+  readonly #listings = new Map<string, Listing>();
+  #listingCount = 0;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+    this.store = new Store(clock);
+  }
+
+  handle({ method, path, body }: ServerRequest): ApiResponse {
+    try {
+      const answer = this.#route(method, parseTarget(path), parseBody(body));
+      return { status: method === 'POST' ? 201 : 200, body: JSON.stringify(answer) };
+    } catch (error) {
+      return refuse(error);
+    }
+  }
+
+  /** Returns the function that hangs up, or the refusal. The sink may be called before that. */
+  watch(path: string, sink: WatchSink): (() => void) | ApiResponse {
+    try {
+      return startWatch({ store: this.store, clock: this.#clock }, parseTarget(path), sink);
+    } catch (error) {
+      return refuse(error);
+    }
+  }
+
+  /** Old versions and continue tokens get 410 from now on. Open watches go on. */
+  compact(): void {
+    this.store.compact();
+    this.#listings.clear();
+  }
+
+  #route(method: string, target: Target, body: unknown): unknown {
+    const { resource, namespace, name, subresource } = target;
+    if (!name && method === 'GET') return this.#list(target);
+    if (!name && method === 'POST') return this.#create(target, body);
+
+    const key = `${namespace}/${name}`;
+    const object = this.store.get(resource, key);
+    if (!object || !['', 'status', 'scale'].includes(subresource)) {
+      throw new Refusal(404, `${resource} "${name}" not found`);
+    }
+    const show = (stored: Stored): Draft => (subresource === 'scale' ? scaleOf(stored) : stored);
+    if (method === 'GET') return show(object);
+    if (method === 'DELETE') return this.store.delete(resource, key);
+    if (method !== 'PUT' && method !== 'PATCH') throw new Refusal(405, `cannot ${method} here`);
+
+    const draft = asDraft(method === 'PUT' ? body : applyPatch(show(object), body), target);
+    const { uid, resourceVersion } = draft.metadata as Partial<Stored['metadata']>;
+    if (
+      (uid && uid !== object.metadata.uid) ||
+      (resourceVersion && resourceVersion !== object.metadata.resourceVersion)
+    ) {
+      throw new Refusal(409, `cannot update ${resource} "${name}": the object has been modified`);
+    }
+    return show(
+      this.store.update(resource, key, () => merge(object, draft, subresource)) ?? object,
+    );
+  }
+
+  #create(target: Target, body: unknown): Stored {
+    const { resource } = target;
+    const { status: _ignored, ...fields } = asDraft(body, target);
+    const { generateName } = fields.metadata as { generateName?: string };
+    const name = fields.metadata.name || (generateName && `${generateName}${this.store.version}`);
+    if (!name) throw new Refusal(422, 'metadata.name or metadata.generateName is required');
+    const created = this.store.create(resource, {
+      ...fields,
+      metadata: { ...fields.metadata, name },
+    });
+    if (!created) throw new Refusal(409, `${resource} "${name}" already exists`, 'AlreadyExists');
+    if (resource === 'events') {
+      const events = this.store.objects(resource);
+      const [oldest] = events.keys();
+      if (oldest && events.size > MAX_EVENTS) this.store.delete(resource, oldest);
+    }
+    return created;
+  }
+
+  #list(target: Target): object {
+    const token = target.query.get('continue');
+    const [id = '', offset = '0'] = token ? token.split('-') : [String(this.#listingCount++)];
+    const listing = token
+      ? this.#listings.get(id)
+      : {
+          version: this.store.version,
+          items: [...this.store.objects(target.resource).values()].filter(selectorOf(target)),
+        };
+    if (!listing) throw new Refusal(410, 'the provided continue parameter is too old');
+
+    const end = Number(offset) + (Number(target.query.get('limit')) || Infinity);
+    const more = end < listing.items.length;
+    if (more) this.#listings.set(id, listing);
+    else this.#listings.delete(id);
+    const [oldest] = this.#listings.keys();
+    if (oldest && this.#listings.size > MAX_LISTINGS) this.#listings.delete(oldest);
+    return {
+      kind: 'List',
+      apiVersion: 'v1',
+      metadata: {
+        resourceVersion: String(listing.version),
+        continue: more ? `${id}-${end}` : undefined,
+      },
+      items: listing.items.slice(Number(offset), end),
+    };
+  }
+}
+
+function refuse(error: unknown): ApiResponse {
+  if (!(error instanceof Refusal)) throw error;
+  return { status: error.code, body: JSON.stringify(failure(error)) };
+}
+
+function parseBody(body: string | undefined): unknown {
+  try {
+    return body ? JSON.parse(body) : undefined;
+  } catch {
+    throw new Refusal(400, 'the body is not JSON');
+  }
+}
+
+function asDraft(body: unknown, { namespace }: Target): Draft {
+  if (!isFields(body) || !isFields(body['metadata'])) {
+    throw new Refusal(422, 'the object has no metadata');
+  }
+  return { ...body, metadata: { ...body['metadata'], namespace } } as Draft;
+}
+
+/** Go leaves out a zero, so at 0 replicas `spec` is empty. */
+function scaleOf({ metadata, spec }: Stored): Draft {
+  const { name, namespace, uid, resourceVersion, creationTimestamp } = metadata;
+  const identity = { name, namespace, uid, resourceVersion, creationTimestamp };
+  const replicas = spec?.['replicas'] ?? 1;
+  return {
+    kind: 'Scale',
+    apiVersion: 'autoscaling/v1',
+    metadata: identity,
+    spec: replicas === 0 ? {} : { replicas },
+  };
+}
+
+/** Each subresource changes only its own part of the object. */
+function merge(object: Stored, draft: Draft, subresource: string): Draft {
+  if (subresource === 'status') return { ...object, status: draft.status };
+  if (subresource === '') {
+    const { status: _ignored, ...fields } = draft;
+    return object.status ? { ...fields, status: object.status } : fields;
+  }
+  const replicas = draft.spec?.['replicas'] ?? 0;
+  if (!Number.isInteger(replicas) || Number(replicas) < 0) {
+    throw new Refusal(422, 'spec.replicas must be an integer of at least 0');
+  }
+  return { ...object, spec: { ...object.spec, replicas } };
+}

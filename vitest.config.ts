@@ -1,6 +1,11 @@
 import { defineConfig } from 'vitest/config';
 
 export default defineConfig({
-  // The limit only ends a hung test; no test judges speed.
-  test: { include: ['test/**/*.test.ts'], testTimeout: 60_000 },
+  test: {
+    include: ['test/**/*.test.ts'],
+    globalSetup: ['test/support/global-setup.ts'],
+    // These limits only end a hung test; no test judges speed.
+    testTimeout: 60_000,
+    hookTimeout: 180_000,
+  },
 });

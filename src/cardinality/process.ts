@@ -1,0 +1,55 @@
+// The few process metrics that an operator acts on. prom-client's default set has some 70 series
+// and wakes the process 100 times a second.
+import { readdir } from 'node:fs/promises';
+import { getHeapStatistics } from 'node:v8';
+import type { Clock, Timer } from '../runtime/clock.ts';
+import type { MetricRegistry } from './registry.ts';
+
+/** Catches every stall longer than this, and a sample of the shorter ones. */
+const DELAY_PERIOD_MS = 250;
+const DELAY_BOUNDS_SECONDS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 5];
+
+export function watchProcess(registry: MetricRegistry, clock: Clock): Timer {
+  registry.total({ name: 'process_cpu_seconds_total', help: 'User and system CPU time.' }, () => {
+    const { user, system } = process.cpuUsage();
+    return (user + system) / 1e6;
+  });
+  registry.gauge({ name: 'process_resident_memory_bytes', help: 'Resident memory.' }, () =>
+    process.memoryUsage.rss(),
+  );
+  registry.gauge(
+    { name: 'process_start_time_seconds', help: 'When the process started, in Unix time.' },
+    () => Math.round(performance.timeOrigin / 1000),
+  );
+  registry.gauge(
+    { name: 'process_open_fds', help: 'Open file descriptors, sockets included.' },
+    // The listing holds a descriptor of its own.
+    async () => (await readdir('/dev/fd')).length - 1,
+  );
+  registry.gauge(
+    { name: 'nodejs_heap_size_used_bytes', help: 'JavaScript heap in use.' },
+    () => getHeapStatistics().used_heap_size,
+  );
+  registry.gauge(
+    { name: 'nodejs_heap_size_limit_bytes', help: 'The heap size at which the process fails.' },
+    () => getHeapStatistics().heap_size_limit,
+  );
+  return watchEventLoop(registry, clock);
+}
+
+/** A histogram, since a maximum that each scrape resets is wrong once two servers scrape. */
+function watchEventLoop(registry: MetricRegistry, clock: Clock): Timer {
+  const delay = registry.histogram(
+    { name: 'tidegate_event_loop_delay_seconds', help: 'How late a timer fires.' },
+    DELAY_BOUNDS_SECONDS,
+  );
+  const arm = (): Timer => {
+    const due = clock.now() + DELAY_PERIOD_MS;
+    return clock.after(DELAY_PERIOD_MS, () => {
+      delay.observe(Math.max(0, clock.now() - due) / 1000);
+      timer = arm();
+    });
+  };
+  let timer = arm();
+  return { cancel: () => timer.cancel() };
+}

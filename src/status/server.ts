@@ -1,0 +1,135 @@
+// The metrics port: /metrics, health, the status API and the page. Nothing here changes anything.
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import { constants, createGzip } from 'node:zlib';
+import { watchProcess } from '../cardinality/process.ts';
+import { METRICS_CONTENT_TYPE, type MetricRegistry } from '../cardinality/registry.ts';
+import type { Problem } from '../config/types.ts';
+import type { RevisionSource } from '../controller/snapshot.ts';
+import type { Timer } from '../runtime/clock.ts';
+import { answerHealth, listen, type Health } from '../runtime/listen.ts';
+import { messageOf } from '../runtime/log.ts';
+import type { LabelledCounter } from '../runtime/metrics.ts';
+import type { Runtime } from '../runtime/runtime.ts';
+import type { AddressabilityReport } from '../scraper/target.ts';
+
+export interface StatusOptions {
+  readonly registry: MetricRegistry;
+  readonly revisions: RevisionSource;
+  readonly health: Health;
+  readonly shadow: boolean;
+  readonly podName: string;
+  maxMetricRevisions(): number;
+  addressability(): AddressabilityReport;
+  configProblems(): readonly Problem[];
+  holderOf(key: string): string | undefined;
+}
+
+/** Room for a pair of Prometheus servers, an agent and a person. Each holds a copy of the list. */
+export const MAX_STREAMS = 4;
+/** Three times Prometheus's default timeout. Past it the reader has stalled, and holds a place. */
+export const STREAM_DEADLINE_MS = 30_000;
+/** A browser opens six. */
+export const MAX_CONNECTIONS = 128;
+/** For a client that connects and then sends nothing. */
+const REQUEST_TIMEOUT_MS = 10_000;
+
+/** Each has places of its own, so people looking at the page cannot shut out Prometheus. */
+type Audience = 'metrics' | 'api';
+const LIMITS = ['metrics-busy', 'api-busy', 'slow-reader', 'connections'] as const;
+
+export class StatusServer {
+  readonly #runtime: Runtime;
+  readonly #options: StatusOptions;
+  readonly #server: Server;
+  readonly #refused: LabelledCounter<(typeof LIMITS)[number]>;
+  readonly #streams: Record<Audience, number> = { metrics: 0, api: 0 };
+  #processWatch: Timer | undefined;
+
+  constructor(runtime: Runtime, options: StatusOptions) {
+    this.#runtime = runtime;
+    this.#options = options;
+    this.#refused = runtime.metrics.counterBy({
+      name: 'tidegate_status_refused_total',
+      help: 'Requests to the metrics port that were refused or cut off by a limit.',
+      label: 'limit',
+      values: LIMITS,
+    });
+    this.#server = createServer({ requestTimeout: REQUEST_TIMEOUT_MS }, (request, response) => {
+      this.#route(request, response).catch((error: unknown) => this.#fail(response, error));
+    });
+    this.#server.maxConnections = MAX_CONNECTIONS;
+    this.#server.on('drop', () => this.#refused.add('connections'));
+  }
+
+  async listen(host: string | undefined, port: number): Promise<number> {
+    const bound = await listen(this.#server, host, port);
+    this.#processWatch = watchProcess(this.#options.registry, this.#runtime.clock);
+    return bound;
+  }
+
+  async close(): Promise<void> {
+    this.#processWatch?.cancel();
+    await new Promise((resolve) => this.#server.close(resolve).closeAllConnections());
+  }
+
+  async #route(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const options = this.#options;
+    response.setHeader('cache-control', 'no-store').setHeader('x-content-type-options', 'nosniff');
+    if (request.method !== 'GET' && request.method !== 'HEAD') {
+      return refuse(response.setHeader('allow', 'GET, HEAD'), 405, 'this port is read-only');
+    }
+    if (answerHealth(request, response, options.health)) return;
+
+    const [path] = (request.url ?? '').split('?', 1);
+    if (path === '/metrics') {
+      return this.#stream('metrics', response, METRICS_CONTENT_TYPE, () =>
+        options.registry.render(options.revisions.summaries(), options.maxMetricRevisions()),
+      );
+    }
+    return refuse(response, 404, 'no such path');
+  }
+
+  /** Sends a long body at the reader's pace: the next chunk is made only when there is room. */
+  async #stream(
+    audience: Audience,
+    response: ServerResponse,
+    contentType: string,
+    chunks: () => AsyncIterable<string>,
+  ): Promise<void> {
+    if (this.#streams[audience] >= MAX_STREAMS) {
+      this.#refused.add(`${audience}-busy`);
+      return refuse(response.setHeader('retry-after', '1'), 503, 'too many requests at once');
+    }
+    const body = Readable.from(chunks(), { objectMode: false });
+    this.#streams[audience]++;
+    const deadline = this.#runtime.clock.after(STREAM_DEADLINE_MS, () => {
+      this.#refused.add('slow-reader');
+      response.destroy();
+    });
+    try {
+      response.setHeader('content-type', contentType);
+      if (/\bgzip\b/.test(String(response.req.headers['accept-encoding']))) {
+        response.setHeader('content-encoding', 'gzip');
+        await pipeline(body, createGzip({ level: constants.Z_BEST_SPEED }), response);
+      } else {
+        await pipeline(body, response);
+      }
+    } finally {
+      deadline.cancel();
+      this.#streams[audience]--;
+    }
+  }
+
+  #fail(response: ServerResponse, error: unknown): void {
+    // A reader that hangs up is no fault of ours.
+    if ((error as NodeJS.ErrnoException).code === 'ERR_STREAM_PREMATURE_CLOSE') return;
+    this.#runtime.log.failure('A status request failed', 'status', { error: messageOf(error) });
+    if (!response.headersSent && !response.destroyed) refuse(response, 500, 'see the log');
+  }
+}
+
+function refuse(response: ServerResponse, status: number, error: string): void {
+  response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify({ error }));
+}

@@ -78,6 +78,7 @@ export interface Sizing {
 export type Reason =
   | SizingReason
   | 'no-data'
+  | 'stale-cache'
   | 'no-route'
   | 'no-target'
   | 'not-owned'
@@ -108,11 +109,14 @@ export interface Observations {
   /** The status as the API server has it. */
   readonly status: ScalerStatus;
   readonly activatorLinked: boolean;
+  /** True while our copy of the cluster may be out of date. */
+  readonly stale?: boolean;
   /** When the last probe that the activator answered was sent. */
   readonly probePassedAt: number | undefined;
 }
 
-export interface Plan {
+/** What to do with the Deployment, and why. */
+export interface Step {
   /** The count to give the Deployment; undefined leaves it alone. */
   readonly replicas: number | undefined;
   /** The count aimed for; undefined while unknown. It is 0 during the wait for zero. */
@@ -120,6 +124,9 @@ export interface Plan {
   readonly reason: Reason;
   /** When the reason ends by itself, if it does. */
   readonly until: number | undefined;
+}
+
+export interface Plan extends Step {
   readonly sizing: Sizing | undefined;
   readonly mode: SksMode;
   readonly numActivators: number;

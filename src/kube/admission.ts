@@ -1,0 +1,106 @@
+import type { Clock, Timer } from '../runtime/clock.ts';
+import { LANE_LIMITS, LANES } from './lanes.ts';
+import type { Lane } from './transport.ts';
+
+// Callers bound their own concurrency, so only a bug could queue this many.
+export const MAX_WAITING = 10_000;
+
+interface LaneState {
+  readonly waiting: Set<() => void>;
+  active: number;
+  pausedUntil: number;
+}
+
+const idleLane = (): LaneState => ({ waiting: new Set(), active: 0, pausedUntil: 0 });
+
+export interface RateLimit {
+  /** Requests a second over all lanes but the Leases'. No limit if absent. */
+  readonly qps?: number | undefined;
+  /** Twice `qps` if absent, as in Knative. */
+  readonly burst?: number | undefined;
+}
+
+/** Decides when a request may go: its lane has room, is not paused, and the rate allows it. */
+export class Admission {
+  readonly #clock: Clock;
+  readonly #intervalMs: number;
+  readonly #burstMs: number;
+  readonly #lanes: Record<Lane, LaneState> = {
+    lease: idleLane(),
+    scale: idleLane(),
+    read: idleLane(),
+    status: idleLane(),
+  };
+  /** When the requests sent so far will have been paid for at the steady rate. */
+  #paidAt = 0;
+  #alarm: { readonly at: number; readonly timer: Timer } | undefined;
+
+  constructor(clock: Clock, { qps = Infinity, burst }: RateLimit) {
+    this.#clock = clock;
+    this.#intervalMs = qps > 0 ? 1000 / qps : 0;
+    this.#burstMs = this.#intervalMs && this.#intervalMs * Math.max(0, (burst ?? 2 * qps) - 1);
+  }
+
+  waiting(lane: Lane): number {
+    return this.#lanes[lane].waiting.size;
+  }
+
+  /** Calls `start` when its turn comes, perhaps at once. It must be followed by `leave`. */
+  enter(lane: Lane, start: () => void): void {
+    this.#lanes[lane].waiting.add(start);
+    this.#admit();
+  }
+
+  /** False if it had already started. */
+  withdraw(lane: Lane, start: () => void): boolean {
+    const withdrawn = this.#lanes[lane].waiting.delete(start);
+    if (LANES.every((each) => this.waiting(each) === 0)) this.#wakeAt(Infinity);
+    return withdrawn;
+  }
+
+  leave(lane: Lane): void {
+    this.#lanes[lane].active--;
+    this.#admit();
+  }
+
+  pause(lane: Lane, delayMs: number): void {
+    const state = this.#lanes[lane];
+    const until = this.#clock.now() + Math.min(delayMs, LANE_LIMITS[lane].maxPauseMs);
+    state.pausedUntil = Math.max(state.pausedUntil, until);
+  }
+
+  #admit(): void {
+    const now = this.#clock.now();
+    let next = Infinity;
+    for (const lane of LANES) {
+      const state = this.#lanes[lane];
+      const metered = lane !== 'lease';
+      for (const start of state.waiting) {
+        if (state.active >= LANE_LIMITS[lane].width) break;
+        const at = Math.max(state.pausedUntil, metered ? this.#paidAt - this.#burstMs : 0);
+        if (at > now) {
+          next = Math.min(next, at);
+          break;
+        }
+        if (metered && this.#intervalMs > 0) {
+          this.#paidAt = Math.max(this.#paidAt, now) + this.#intervalMs;
+        }
+        state.waiting.delete(start);
+        state.active++;
+        start();
+      }
+    }
+    if (next < (this.#alarm?.at ?? Infinity)) this.#wakeAt(next);
+  }
+
+  #wakeAt(at: number): void {
+    this.#alarm?.timer.cancel();
+    this.#alarm = undefined;
+    if (at === Infinity) return;
+    const timer = this.#clock.after(at - this.#clock.now(), () => {
+      this.#alarm = undefined;
+      this.#admit();
+    });
+    this.#alarm = { at, timer };
+  }
+}

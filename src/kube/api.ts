@@ -1,0 +1,179 @@
+import { messageOf } from '../runtime/log.ts';
+import type { LabelledCounter } from '../runtime/metrics.ts';
+import type { Runtime } from '../runtime/runtime.ts';
+import { Admission, MAX_WAITING, type RateLimit } from './admission.ts';
+import { DeadlinePassed, LANE_LIMITS, LANES, TOO_LARGE } from './lanes.ts';
+import { MissingAccess } from './missing-access.ts';
+import type { ApiRequest, ApiResponse, ApiTransport, Lane } from './transport.ts';
+
+export interface ApiFailure {
+  readonly ok: false;
+  /** 0: no answer. The request may still have been applied, unless `unsent`. */
+  readonly status: number;
+  readonly message: string;
+  readonly retryAfterMs?: number | undefined;
+  /** It was aborted or its guard said no, and nothing left the process. */
+  readonly unsent?: true;
+}
+
+export type ApiResult = { readonly ok: true; readonly object: unknown } | ApiFailure;
+
+export interface ApiCall {
+  readonly lane: Lane;
+  readonly method: ApiRequest['method'];
+  readonly path: string;
+  readonly body?: unknown;
+  readonly signal?: AbortSignal | undefined;
+  /** Asked just before sending, after any wait. False withdraws the call. */
+  readonly guard?: (() => boolean) | undefined;
+}
+
+const FAILURES = [
+  'unreachable',
+  'timeout',
+  'too-large',
+  'queue-full',
+  'malformed',
+  'unauthorized',
+  'forbidden',
+  'throttled',
+  'server-error',
+] as const;
+type Failure = (typeof FAILURES)[number];
+
+// What client-go assumes when a 429 names no delay.
+const DEFAULT_PAUSE_MS = 1000;
+// A proxy's error page must not fill a log line or a condition.
+const MAX_MESSAGE_LENGTH = 500;
+
+const unsent = (message: string): ApiFailure => ({ ok: false, status: 0, message, unsent: true });
+
+/** Requests with deadlines, lanes and respect for 429. Nothing here rejects or retries. */
+export class KubeApi {
+  readonly #runtime: Runtime;
+  readonly #transport: ApiTransport;
+  readonly #admission: Admission;
+  readonly #access: MissingAccess;
+  readonly #requests: LabelledCounter<Lane>;
+  readonly #failures: LabelledCounter<Failure>;
+
+  constructor(runtime: Runtime, transport: ApiTransport, rate: RateLimit = {}) {
+    this.#runtime = runtime;
+    this.#transport = transport;
+    this.#admission = new Admission(runtime.clock, rate);
+    this.#access = new MissingAccess(runtime.log);
+    const byLane = { label: 'lane', values: LANES };
+    this.#requests = runtime.metrics.counterBy({
+      name: 'tidegate_api_requests_total',
+      help: 'Requests sent to the API server, watches aside.',
+      ...byLane,
+    });
+    this.#failures = runtime.metrics.counterBy({
+      name: 'tidegate_api_failures_total',
+      help: 'Requests and watches that failed. Conflicts and missing objects are not counted.',
+      label: 'reason',
+      values: FAILURES,
+    });
+    runtime.metrics.gaugeBy(
+      { name: 'tidegate_api_waiting', help: 'Requests waiting for their turn.', ...byLane },
+      (lane) => this.#admission.waiting(lane),
+    );
+  }
+
+  call(call: ApiCall): Promise<ApiResult> {
+    const { lane, signal } = call;
+    if (signal?.aborted) return Promise.resolve(unsent('aborted'));
+    if (this.#admission.waiting(lane) >= MAX_WAITING) {
+      this.#failures.add('queue-full');
+      return Promise.resolve(unsent(`too many requests are waiting in the ${lane} lane`));
+    }
+    return new Promise((resolve) => {
+      const flight = new AbortController();
+      const abort = (): void => {
+        if (this.#admission.withdraw(lane, start)) resolve(unsent('aborted'));
+        else flight.abort(new Error('aborted'));
+      };
+      const start = (): void =>
+        void this.#send(call, flight).then((result) => {
+          signal?.removeEventListener('abort', abort);
+          this.#admission.leave(lane);
+          resolve(result);
+        });
+      signal?.addEventListener('abort', abort, { once: true });
+      this.#admission.enter(lane, start);
+    });
+  }
+
+  /** One watch, to its end. Watches take no place in a lane, and the deadline is the caller's. */
+  async watch(
+    path: string,
+    onLine: (line: string) => void,
+    signal: AbortSignal,
+  ): Promise<ApiResult> {
+    try {
+      return this.#read('WATCH', path, await this.#transport.stream(path, onLine, signal));
+    } catch (error) {
+      return this.#unanswered(error, signal);
+    }
+  }
+
+  async #send(call: ApiCall, flight: AbortController): Promise<ApiResult> {
+    const { lane, method, path } = call;
+    const { signal } = flight;
+    const { deadlineMs } = LANE_LIMITS[lane];
+    const deadline = this.#runtime.clock.after(deadlineMs, () =>
+      flight.abort(new DeadlinePassed(`no answer within ${deadlineMs / 1000} s`)),
+    );
+    try {
+      if (call.guard?.() === false) return unsent('no longer wanted');
+      const body = call.body === undefined ? undefined : JSON.stringify(call.body);
+      this.#requests.add(lane);
+      const response = await this.#transport.send({ lane, method, path, body, signal });
+      if (response.status === 429) {
+        this.#admission.pause(lane, response.retryAfterMs ?? DEFAULT_PAUSE_MS);
+      }
+      return this.#read(method, path, response);
+    } catch (error) {
+      return this.#unanswered(error, signal);
+    } finally {
+      deadline.cancel();
+    }
+  }
+
+  #read(verb: string, path: string, { status, body, retryAfterMs }: ApiResponse): ApiResult {
+    const object = parseJson(body);
+    if (status >= 200 && status < 300) {
+      this.#access.granted(verb, path);
+      if (object !== undefined || body === '') return { ok: true, object };
+      this.#failures.add('malformed');
+      return { ok: false, status: 0, message: 'the answer is not JSON' };
+    }
+    const said = (object as { message?: unknown } | undefined)?.message;
+    const text = typeof said === 'string' ? said : `HTTP ${status} ${body}`;
+    const message = text.slice(0, MAX_MESSAGE_LENGTH).trim();
+    if (status === 401) this.#failures.add('unauthorized');
+    if (status === 403) this.#failures.add('forbidden');
+    if (status === 429) this.#failures.add('throttled');
+    if (status >= 500) this.#failures.add('server-error');
+    this.#access.refused(verb, path, status, message);
+    return { ok: false, status, message, retryAfterMs };
+  }
+
+  #unanswered(error: unknown, signal: AbortSignal): ApiFailure {
+    const message = messageOf(signal.aborted ? signal.reason : error);
+    if (signal.reason instanceof DeadlinePassed) this.#failures.add('timeout');
+    else if (!signal.aborted)
+      this.#failures.add(message === TOO_LARGE ? 'too-large' : 'unreachable');
+    return { ok: false, status: 0, message };
+  }
+}
+
+/** Undefined for anything but a JSON object. */
+export function parseJson(text: string): object | undefined {
+  try {
+    const value: unknown = JSON.parse(text);
+    return typeof value === 'object' && value !== null ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}

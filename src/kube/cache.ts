@@ -1,0 +1,101 @@
+import { isDeepStrictEqual } from 'node:util';
+import { keyOf } from '../protocol/stat.ts';
+import type { ObjectView } from './views.ts';
+
+export type OnChange<T> = (next: T | undefined, previous: T | undefined) => void;
+
+/** The versions of one resource are decimal integers of any length. */
+const newer = (a: string, b: string): boolean =>
+  a.length === b.length ? a > b : a.length > b.length;
+
+/** The views of one resource, merged from lists, watch events and answers to our own requests. */
+export class Cache<T extends ObjectView> {
+  readonly #views = new Map<string, T>();
+  readonly #onChange: OnChange<T>;
+  /** Every change up to this version has been applied. */
+  #position = '';
+  /** During a list: the keys that it has not mentioned yet, and those absorbed meanwhile. */
+  #listing: { readonly unseen: Set<string>; readonly absorbed: Set<string> } | undefined;
+
+  constructor(onChange: OnChange<T>) {
+    this.#onChange = onChange;
+  }
+
+  get position(): string {
+    return this.#position;
+  }
+
+  get(key: string): T | undefined {
+    return this.#views.get(key);
+  }
+
+  values(): Iterable<T> {
+    return this.#views.values();
+  }
+
+  absorb(view: T): void {
+    // The watch has passed this version, so it knows better: the object may be gone by now.
+    if (!newer(view.resourceVersion, this.#position)) return;
+    const key = keyOf(view);
+    if (!this.#views.has(key)) this.#listing?.unseen.add(key);
+    this.#listing?.absorbed.add(key);
+    this.watched(view);
+  }
+
+  watched(view: T): void {
+    const key = keyOf(view);
+    if (!this.#isAhead(key, view.resourceVersion)) this.#set(key, view);
+  }
+
+  deleted(key: string, version: string): void {
+    if (!this.#isAhead(key, version)) this.#delete(key);
+  }
+
+  advance(version: string): void {
+    this.#position = version;
+  }
+
+  beginList(): void {
+    this.#listing = { unseen: new Set(this.#views.keys()), absorbed: new Set() };
+  }
+
+  /**
+   * A list is the truth even where its versions are lower than ours, as they are after etcd is
+   * restored. Only what was absorbed since it began can be newer. No view: it was unreadable.
+   */
+  listed(key: string, view: T | undefined): void {
+    this.#listing?.unseen.delete(key);
+    if (view && !this.#absorbedAfter(key, view.resourceVersion)) this.#set(key, view);
+  }
+
+  /** Drops what the list did not mention, yielding after each key so that the caller can pause. */
+  *endList(version: string): Generator<void> {
+    this.#position = version;
+    for (const key of this.#listing?.unseen ?? []) {
+      if (!this.#absorbedAfter(key, version)) this.#delete(key);
+      yield;
+    }
+    this.#listing = undefined;
+  }
+
+  #absorbedAfter(key: string, version: string): boolean {
+    return this.#listing?.absorbed.has(key) === true && this.#isAhead(key, version);
+  }
+
+  #isAhead(key: string, version: string): boolean {
+    return newer(this.#views.get(key)?.resourceVersion ?? '', version);
+  }
+
+  #set(key: string, next: T): void {
+    const previous = this.#views.get(key);
+    this.#views.set(key, next);
+    const { resourceVersion } = next;
+    if (previous && isDeepStrictEqual({ ...previous, resourceVersion }, next)) return;
+    this.#onChange(next, previous);
+  }
+
+  #delete(key: string): void {
+    const previous = this.#views.get(key);
+    if (this.#views.delete(key)) this.#onChange(undefined, previous);
+  }
+}

@@ -1,0 +1,48 @@
+import type { Log } from '../runtime/log.ts';
+
+const PATH =
+  /^\/(?:api|apis\/([^/]+))\/[^/]+(?:\/namespaces\/[^/?]+)?\/([^/?]+)(\/[^/?]+)?(\/[^/?]+)?/;
+// Admission also answers 403, and no Role would help there.
+const NOT_ABOUT_RIGHTS = /being terminated|exceeded quota|admission|denied request/i;
+const VERBS: Readonly<Record<string, string>> = { POST: 'create', PUT: 'update' };
+
+/** A request in the words of a Role: `patch`, `deployments.apps/scale`. */
+function ruleOf(method: string, path: string): { verb: string; resource: string } {
+  const [, group, plural = '', name, subresource = ''] = PATH.exec(path) ?? [];
+  const verb = method === 'GET' && !name ? 'list' : (VERBS[method] ?? method.toLowerCase());
+  return { verb, resource: `${plural}${group ? `.${group}` : ''}${subresource}` };
+}
+
+/** Names each missing right or CRD once, and again only after it has worked in between. */
+export class MissingAccess {
+  readonly #log: Log;
+  // Bounded by the verbs and resources in our own code: names and namespaces are left out.
+  readonly #named = new Set<string>();
+
+  constructor(log: Log) {
+    this.#log = log;
+  }
+
+  refused(method: string, path: string, status: number, message: string): void {
+    if (status !== 403 && status !== 404) return;
+    const { verb, resource } = ruleOf(method, path);
+    const missing = status === 403 ? !NOT_ABOUT_RIGHTS.test(message) : /^(list|watch)$/.test(verb);
+    if (!missing || this.#named.has(`${verb} ${resource}`)) return;
+    this.#named.add(`${verb} ${resource}`);
+    if (status === 404) {
+      this.#log.error('a resource is not installed: apply the CRDs of Knative Serving', {
+        resource,
+      });
+    } else {
+      this.#log.warn('the service account lacks a right', { verb, resource, cause: message });
+    }
+  }
+
+  granted(method: string, path: string): void {
+    if (this.#named.size === 0) return;
+    const { verb, resource } = ruleOf(method, path);
+    if (this.#named.delete(`${verb} ${resource}`)) {
+      this.#log.info('a resource that was refused is now served', { verb, resource });
+    }
+  }
+}

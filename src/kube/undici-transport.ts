@@ -1,0 +1,109 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Dispatcher } from 'undici';
+import { systemClock, type Clock } from '../runtime/clock.ts';
+import type { KubeConfig } from './credentials.ts';
+import { LANE_LIMITS, TOO_LARGE } from './lanes.ts';
+import { Pool } from './pool.ts';
+import { Session } from './session.ts';
+import type { ApiResponse, ApiTransport, Lane } from './transport.ts';
+
+// A list page is a few MiB. A larger one is asked for again in smaller pages.
+export const MAX_BODY_BYTES = 32 * 2 ** 20;
+// etcd stores at most 1.5 MiB an object, which JSON escapes can multiply.
+export const MAX_LINE_BYTES = 12 * 2 ** 20;
+// One for each informer, with room to spare.
+const MAX_WATCHES = 32;
+// The API server sends a watch's headers at once.
+const WATCH_HEADERS_TIMEOUT_MS = 15_000;
+const NEWLINE = 0x0a;
+
+export function createApiTransport(config: KubeConfig, clock: Clock = systemClock): ApiTransport {
+  const server = new URL(config.getCurrentCluster()?.server ?? '');
+  // Gateways such as Rancher serve each cluster under a path.
+  const prefix = server.pathname.replace(/\/+$/, '');
+  const session = new Session(config, clock);
+  const poolOf = (size: number): Pool => new Pool(server.origin, session, size);
+  const watches = poolOf(MAX_WATCHES);
+  const lanes: Record<Lane, Pool> = {
+    lease: poolOf(LANE_LIMITS.lease.width),
+    scale: poolOf(LANE_LIMITS.scale.width),
+    read: poolOf(LANE_LIMITS.read.width),
+    status: poolOf(LANE_LIMITS.status.width),
+  };
+
+  async function answerOf(response: Dispatcher.ResponseData): Promise<ApiResponse> {
+    if (response.statusCode === 401) session.refused();
+    const retryAfterMs = parseRetryAfter(response.headers['retry-after'], clock.now());
+    return { status: response.statusCode, body: await readAll(response.body), retryAfterMs };
+  }
+
+  return {
+    send: ({ lane, method, path, body, signal }) =>
+      lanes[lane].use(signal, async (client, credentials) => {
+        const type = method === 'PATCH' ? 'application/json-patch+json' : 'application/json';
+        const headers = body
+          ? { ...credentials.headers, 'content-type': type }
+          : credentials.headers;
+        return answerOf(await client.request({ method, path: prefix + path, headers, body }));
+      }),
+
+    stream: (path, onLine, signal) =>
+      watches.use(signal, async (client, { headers }) => {
+        const response = await client.request({
+          method: 'GET',
+          path: prefix + path,
+          headers,
+          headersTimeout: WATCH_HEADERS_TIMEOUT_MS,
+        });
+        if (response.statusCode !== 200) return answerOf(response);
+        await readLines(response.body, onLine, signal);
+        return { status: 200, body: '' };
+      }),
+
+    async close() {
+      for (const pool of [watches, ...Object.values(lanes)]) pool.close();
+    },
+  };
+}
+
+/** Seconds, or an HTTP date. */
+function parseRetryAfter(header: unknown, now: number): number | undefined {
+  if (typeof header !== 'string') return undefined;
+  const delayMs = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - now;
+  return delayMs >= 0 ? delayMs : undefined;
+}
+
+async function readAll(body: AsyncIterable<Buffer>): Promise<string> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of body) {
+    bytes += chunk.length;
+    if (bytes > MAX_BODY_BYTES) throw new Error(TOO_LARGE);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks, bytes).toString();
+}
+
+async function readLines(
+  body: AsyncIterable<Buffer>,
+  onLine: (line: string) => void,
+  signal: AbortSignal,
+): Promise<void> {
+  let pieces: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of body) {
+    let start = 0;
+    for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, start)) {
+      signal.throwIfAborted();
+      const tail = chunk.subarray(start, end);
+      const line = bytes === 0 ? tail : Buffer.concat([...pieces, tail]);
+      [pieces, bytes, start] = [[], 0, end + 1];
+      if (line.length > 0) onLine(line.toString());
+    }
+    if (start < chunk.length) pieces.push(chunk.subarray(start));
+    bytes += chunk.length - start;
+    if (bytes > MAX_LINE_BYTES) throw new Error(TOO_LARGE);
+    // In a flood this lets pongs and probes through, and leaves the backlog in the socket.
+    await nextTurn();
+  }
+}

@@ -1,0 +1,19 @@
+# The bundle is plain JavaScript, so one native build serves every target platform.
+FROM --platform=$BUILDPLATFORM node:24-slim AS build
+WORKDIR /build
+COPY package.json package-lock.json .npmrc ./
+RUN npm ci --ignore-scripts
+COPY tsconfig.json ./
+COPY scripts/build.mjs scripts/
+COPY src src
+RUN node scripts/build.mjs /tidegate.mjs
+
+FROM node:24-slim
+COPY LICENSE /app/
+COPY --from=build /tidegate.mjs /app/
+# A number, so that the kubelet can verify runAsNonRoot.
+USER 65532:65532
+EXPOSE 8080 9090
+# Node reads the container's memory limit. The other 30 % are for code, buffers and young objects.
+# With no arguments this runs the controller, so an Operator install needs only the image.
+ENTRYPOINT ["node", "--max-old-space-size-percentage=70", "/app/tidegate.mjs"]

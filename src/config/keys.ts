@@ -1,0 +1,199 @@
+// The one table of settings. The parsers, `validate` and docs/settings.md all come from it.
+import * as is from './value-types.ts';
+
+export const MAP_NAMES = [
+  'config-autoscaler',
+  'config-network',
+  'config-deployment',
+  'config-logging',
+  'config-observability',
+  'config-leader-election',
+] as const;
+export type MapName = (typeof MAP_NAMES)[number];
+
+export interface Key<T = unknown> {
+  /** The ConfigMap that holds the key. Without one, the setting is only an annotation. */
+  readonly map?: MapName;
+  /** An older spelling in the ConfigMap, which loses if both are set. */
+  readonly older?: string;
+  readonly fallback?: string;
+  readonly type: is.ValueType<T>;
+  /** The annotation's spellings. Only the first one present is looked at. */
+  readonly annotations?: readonly string[];
+  /** What Knative's webhook admits in the annotation, where that is not `type`. */
+  readonly admitted?: is.ValueType<T>;
+  /** Knative obeys whatever got past its webhook. We do too, as far as it is safe. */
+  readonly tolerated?: is.ValueType<T>;
+  readonly doc: string;
+}
+
+export const KNATIVE_PREFIX = 'autoscaling.knative.dev/';
+export const TIDEGATE_PREFIX = 'tidegate.dev/';
+export const KPA_CLASS = 'kpa.autoscaling.knative.dev';
+export const HPA_CLASS = 'hpa.autoscaling.knative.dev';
+/** Knative's smallest target. */
+export const MIN_TARGET = 0.01;
+
+const HOUR_MS = 3_600_000;
+const map = 'config-autoscaler';
+const knative = (...names: string[]): string[] => names.map((name) => KNATIVE_PREFIX + name);
+const positive = is.number('above 0', (value) => value > 0);
+const lowerCase = (raw: string): string => raw.trim().toLowerCase();
+
+// prettier-ignore
+export const KEYS = {
+  'pod-autoscaler-class': { map, fallback: KPA_CLASS, type: is.text,
+    doc: "The class that Knative's webhook gives a revision that names none." },
+  class: { type: is.text, annotations: knative('class'),
+    doc: `Which autoscaler handles the revision. tidegate handles only \`${KPA_CLASS}\`.` },
+  metric: { fallback: 'concurrency', type: is.oneOf(['concurrency', 'rps']),
+    annotations: knative('metric'),
+    doc: 'Scale on requests in flight, or on requests per second.' },
+  target: { type: is.numberFrom(MIN_TARGET), annotations: knative('target'), tolerated: positive,
+    doc: "One pod's capacity. For concurrency, a lower `containerConcurrency` wins." },
+  'target-utilization-percentage': { type: is.numberFrom(1, 100), tolerated: positive,
+    annotations: knative('target-utilization-percentage', 'targetUtilizationPercentage'),
+    doc: "The share of a pod's capacity to aim for. Without it, 70 for rps." },
+  'container-concurrency-target-default': { map, fallback: '100', type: is.numberFrom(MIN_TARGET),
+    doc: "One pod's capacity, for a revision with no `target` or `containerConcurrency`." },
+  'container-concurrency-target-percentage': { map, fallback: '70', type: is.percentageOrFraction,
+    doc: "The share of a pod's concurrency to aim for. `1` means 100 %." },
+  'requests-per-second-target-default': { map, fallback: '200', type: is.numberFrom(MIN_TARGET),
+    doc: "One pod's capacity, for an rps revision with no `target`." },
+  'target-burst-capacity': { map, fallback: '211',
+    type: is.number('of at least 0, or -1', (value) => value >= 0 || value === -1),
+    annotations: knative('target-burst-capacity', 'targetBurstCapacity'),
+    doc: 'With less spare capacity than this, the activator stays in the path. -1 means always.' },
+  'activator-capacity': { map, fallback: '100', type: is.numberFrom(1),
+    doc: 'The load that one activator is expected to carry.' },
+  'stable-window': { map, fallback: '60s', type: is.secondsFrom(6000, HOUR_MS),
+    annotations: knative('window'), tolerated: is.durationFrom(1000, HOUR_MS),
+    doc: 'How far back load is averaged.' },
+  'metric-aggregation-algorithm': { fallback: 'linear',
+    type: is.oneOf(['linear', 'weighted-exponential'],
+      (raw) => (raw === 'weightedExponential' ? 'weighted-exponential' : raw)),
+    annotations: knative('metric-aggregation-algorithm', 'metricAggregationAlgorithm'),
+    doc: 'Whether recent seconds count for more in the average.' },
+  'panic-window-percentage': { map, fallback: '10', type: is.numberFrom(1, 100),
+    annotations: knative('panic-window-percentage', 'panicWindowPercentage'),
+    tolerated: is.numberFrom(0, 100),
+    doc: 'The short window, as a share of the stable one.' },
+  // At 100 or less, a revision of the right size would panic for ever and never shrink.
+  'panic-threshold-percentage': { map, fallback: '200',
+    type: is.number('above 100', (value) => value > 100),
+    annotations: knative('panic-threshold-percentage', 'panicThresholdPercentage'),
+    admitted: is.numberFrom(110, 1000), tolerated: positive,
+    doc: 'Panic begins when the short window needs this share of the ready pods.' },
+  'max-scale-up-rate': { map, fallback: '1000', type: is.rate,
+    doc: 'The largest growth in one step, as a multiple of the ready pods.' },
+  'max-scale-down-rate': { map, fallback: '2', type: is.rate,
+    doc: 'The largest shrinkage in one step, as a divisor of the ready pods.' },
+  'scale-down-delay': { map, fallback: '0s', type: is.secondsFrom(0),
+    annotations: knative('scale-down-delay', 'scaleDownDelay'),
+    admitted: is.secondsFrom(0, HOUR_MS), tolerated: is.durationFrom(0),
+    doc: 'How long load must stay low before pods go.' },
+  'min-scale': { map, fallback: '0', type: is.integerFrom(0),
+    annotations: knative('min-scale', 'minScale'),
+    doc: 'The fewest pods while a route points at the revision. A lower `max-scale` wins.' },
+  'max-scale': { map, fallback: '0', type: is.integerFrom(0),
+    annotations: knative('max-scale', 'maxScale'),
+    doc: 'The most pods. 0 means no limit.' },
+  'max-scale-limit': { map, fallback: '0', type: is.integerFrom(0),
+    doc: "The highest `max-scale` that Knative's webhook admits. 0 means no limit." },
+  'initial-scale': { map, fallback: '1', type: is.integerFrom(0),
+    annotations: knative('initial-scale', 'initialScale'),
+    doc: 'The pods a new revision must reach to be ready. 0 needs `allow-zero-initial-scale`.' },
+  'allow-zero-initial-scale': { map, fallback: 'false', type: is.boolean,
+    doc: 'Lets a new revision start with no pod.' },
+  'activation-scale': { type: is.integerFrom(2), tolerated: is.integerFrom(0),
+    annotations: knative('activation-scale'),
+    doc: 'The fewest pods while there is any load.' },
+  'enable-scale-to-zero': { map, fallback: 'true', type: is.boolean,
+    doc: 'Lets an idle revision give up its last pod.' },
+  'scale-to-zero-grace-period': { map, fallback: '30s', type: is.duration('above 0', (ms) => ms > 0),
+    doc: 'How long the activator must be in the path before the last pod goes.' },
+  'scale-to-zero-pod-retention-period': { map, fallback: '0s', type: is.durationFrom(0),
+    annotations: knative('scale-to-zero-pod-retention-period', 'scaleToZeroPodRetentionPeriod'),
+    admitted: is.durationFrom(0, HOUR_MS), tolerated: is.durationFrom(0),
+    doc: 'How long the last pod stays after the revision turns inactive.' },
+
+  'tidegate.policy': { map, fallback: 'adaptive', type: is.oneOf(['adaptive', 'knative']),
+    annotations: ['tidegate.dev/policy'],
+    doc: '`adaptive` learns spiky traffic. `knative` is the stock arithmetic.' },
+  'tidegate.max-hold': { map, fallback: '30m', type: is.durationFrom(0, 24 * HOUR_MS),
+    annotations: ['tidegate.dev/max-hold'],
+    doc: 'The longest that `adaptive` may keep an idle pod. `0s` turns holding off.' },
+  'tidegate.scrape-route': { map, fallback: 'auto', type: is.oneOf(['auto', 'service', 'direct']),
+    annotations: ['tidegate.dev/scrape-route'],
+    doc: 'Scrape through the private Service, by pod IP, or as the network allows.' },
+  'tidegate.max-metric-revisions': { map, fallback: '1000', type: is.integerFrom(0),
+    doc: 'Revisions with metric series of their own. The rest are summed under one label.' },
+  'tidegate.spare-pods': { fallback: '0', type: is.integerFrom(0),
+    annotations: ['tidegate.dev/spare-pods'],
+    doc: 'Pods to keep on top of what the load needs.' },
+  'tidegate.paused': { fallback: 'false', type: is.boolean, annotations: ['tidegate.dev/paused'],
+    doc: 'For incidents: leave the replica count as it is.' },
+  'tidegate.pinned-replicas': { type: is.integerFrom(0),
+    annotations: ['tidegate.dev/pinned-replicas'],
+    doc: 'For incidents: run this many pods, whatever the load.' },
+
+  'mesh-compatibility-mode': { map: 'config-network', fallback: 'auto',
+    type: is.oneOf(['auto', 'enabled', 'disabled'], (raw) => lowerCase(raw) || 'auto'),
+    doc: '`enabled` scrapes through the Service, `disabled` by pod IP, and `auto` finds out.' },
+  'enable-mesh-pod-addressability': { map: 'config-network', fallback: 'false', type: is.boolean,
+    doc: 'The mesh passes a request for a pod IP on to that pod.' },
+  'progress-deadline': { map: 'config-deployment', older: 'progressDeadline', fallback: '600s',
+    type: is.secondsFrom(1000), annotations: ['serving.knative.dev/progress-deadline'],
+    admitted: is.secondsFrom(0), tolerated: is.durationFrom(0),
+    doc: 'How long a revision may take to start before it is scaled back to zero.' },
+  'loglevel.autoscaler': { map: 'config-logging', fallback: 'info',
+    type: is.oneOf(['debug', 'info', 'warn', 'error'],
+      (raw) => lowerCase(raw).replace(/^(d?panic|fatal)$/, 'error').replace('warning', 'warn')),
+    doc: 'The log level. Without it, the `level` in `zap-logger-config` applies.' },
+  'metrics-protocol': { map: 'config-observability', fallback: 'prometheus',
+    type: is.oneOf(['prometheus', 'none', 'grpc', 'http/protobuf'], (raw) => raw.trim() || 'none'),
+    doc: 'Prometheus metrics are served whatever this says. OTLP export is not supported.' },
+  'metrics-endpoint': { map: 'config-observability', type: is.endpoint,
+    doc: 'Where to serve metrics, if `metrics-protocol` is `prometheus`. Read at start.' },
+  // Knative's own limit.
+  buckets: { map: 'config-leader-election', fallback: '1', type: is.integerFrom(1, 10),
+    doc: 'The number of Leases that revisions are shared among. Read at start.' },
+  // A Lease counts in whole seconds. Knative's 60s would leave a crash uncovered for a minute.
+  'lease-duration': { map: 'config-leader-election', older: 'leaseDuration', fallback: '15s',
+    type: is.durationFrom(1000, 24 * HOUR_MS),
+    doc: 'How long other replicas wait for a silent holder. Read at start.' },
+  'renew-deadline': { map: 'config-leader-election', older: 'renewDeadline', fallback: '10s',
+    type: is.durationFrom(100, 24 * HOUR_MS),
+    doc: 'How long a holder goes on writing without a renewal. Read at start.' },
+  'retry-period': { map: 'config-leader-election', older: 'retryPeriod', fallback: '2s',
+    type: is.durationFrom(10, 24 * HOUR_MS),
+    doc: 'The time between attempts to take or renew a Lease. Read at start.' },
+} as const satisfies Record<string, Key>;
+
+export type KeyName = keyof typeof KEYS;
+export type ValueOf<K extends KeyName> = NonNullable<ReturnType<(typeof KEYS)[K]['type']['read']>>;
+/** The names of the rows that have the given fields. */
+export type KeysWith<Fields> = {
+  [K in KeyName]: (typeof KEYS)[K] extends Fields ? K : never;
+}[KeyName];
+export type AutoscalerKey = KeysWith<{ map: 'config-autoscaler' }>;
+/** Durations are in milliseconds. */
+export type AutoscalerValues = { readonly [K in AutoscalerKey]: ValueOf<K> };
+
+export const ROWS = Object.entries(KEYS) as readonly [KeyName, Key][];
+
+export function defaultOf<K extends KeysWith<{ fallback: string }>>(name: K): ValueOf<K> {
+  return KEYS[name].type.read(KEYS[name].fallback) as ValueOf<K>;
+}
+
+/** Keys of `config-autoscaler` that older releases of Knative read, and what to do now. */
+export const RETIRED: ReadonlyMap<string, string> = new Map([
+  ['panic-window', 'use panic-window-percentage'],
+  ['scale-to-zero-threshold', 'use stable-window and scale-to-zero-pod-retention-period'],
+  ['tick-interval', 'remove it'],
+  ['concurrency-quantum-of-time', 'remove it'],
+  ['enable-vertical-pod-autoscaling', 'remove it'],
+  ['enable-graceful-scaledown', 'remove it'],
+  ['single-concurrency-target', 'use container-concurrency-target-default'],
+  ['multi-concurrency-target', 'use container-concurrency-target-default'],
+]);

@@ -1,0 +1,88 @@
+import type { Overrides } from './annotations.ts';
+import type { ClusterConfig } from './cluster.ts';
+import { KEYS, type Key, type KeyName, type ValueOf } from './keys.ts';
+import type { RevisionSettings, SettingOrigin } from './types.ts';
+
+type Source = SettingOrigin['source'];
+
+/** Drops the noise that a product or a quotient leaves in the last digits. */
+const tidy = (value: number): number => Number(value.toPrecision(12));
+
+/** A ConfigMap key that repeats its default counts as the default. */
+export function originsOf(
+  settings: RevisionSettings,
+  config: ClusterConfig,
+  overrides: Overrides,
+): SettingOrigin[] {
+  const own: Partial<Record<KeyName, unknown>> = { ...overrides };
+  const cluster: Partial<Record<KeyName, unknown>> = {
+    ...config.autoscaler,
+    'progress-deadline': config.progressDeadlineMs,
+  };
+  const sourceOf = (name: KeyName): Source => {
+    if (own[name] !== undefined) return 'annotation';
+    const { type, fallback = '' }: Key = KEYS[name];
+    const isDefault = cluster[name] === undefined || cluster[name] === type.read(fallback);
+    return isDefault ? 'default' : 'configmap';
+  };
+  const row = <K extends KeyName>(
+    key: K,
+    value: ValueOf<K>,
+    source = sourceOf(key),
+  ): SettingOrigin => {
+    const { type }: Key = KEYS[key];
+    return { key, value: type.show(value), source };
+  };
+
+  const rps = settings.metric === 'rps';
+  const limited = !rps && settings.total === settings.containerConcurrency;
+  const capacitySource =
+    (overrides.target === settings.total && 'annotation') ||
+    (limited && 'spec') ||
+    sourceOf(rps ? 'requests-per-second-target-default' : 'container-concurrency-target-default');
+  const shareSource =
+    rps || overrides['target-utilization-percentage'] !== undefined
+      ? sourceOf('target-utilization-percentage')
+      : sourceOf('container-concurrency-target-percentage');
+  const unreachable = settings.reachable ? undefined : 'spec';
+  if (own['initial-scale'] !== settings.initialScale) delete own['initial-scale'];
+
+  const rows = [
+    row('metric', settings.metric),
+    row('target', settings.total, capacitySource),
+    row(
+      'target-utilization-percentage',
+      tidy((100 * settings.target) / settings.total),
+      shareSource,
+    ),
+    row('target-burst-capacity', settings.targetBurstCapacity),
+    row('activator-capacity', settings.activatorCapacity),
+    row('stable-window', settings.stableWindowMs),
+    row('metric-aggregation-algorithm', settings.algorithm),
+    row(
+      'panic-window-percentage',
+      overrides['panic-window-percentage'] ?? config.autoscaler['panic-window-percentage'],
+    ),
+    row('panic-threshold-percentage', tidy(settings.panicThreshold * 100)),
+    row('max-scale-up-rate', config.autoscaler['max-scale-up-rate']),
+    row('max-scale-down-rate', config.autoscaler['max-scale-down-rate']),
+    row('scale-down-delay', settings.scaleDownDelayMs),
+    row('min-scale', settings.minScale, unreachable),
+    row('max-scale', settings.maxScale),
+    row('initial-scale', settings.initialScale),
+    row('activation-scale', settings.activationScale),
+    row('enable-scale-to-zero', settings.enableScaleToZero),
+    row('scale-to-zero-grace-period', settings.gracePeriodMs),
+    row('scale-to-zero-pod-retention-period', settings.retentionMs, unreachable),
+    row('progress-deadline', settings.progressDeadlineMs),
+    row('tidegate.policy', settings.policy),
+    row('tidegate.max-hold', settings.maxHoldMs),
+    row('tidegate.scrape-route', settings.scrapeRoute),
+    row('tidegate.spare-pods', settings.sparePods),
+    row('tidegate.paused', settings.paused),
+  ];
+  if (settings.pinnedReplicas !== undefined) {
+    rows.push(row('tidegate.pinned-replicas', settings.pinnedReplicas));
+  }
+  return rows;
+}

@@ -1,0 +1,115 @@
+// Checks that imports point down and that libraries stay in their folders.
+// Usage: check-imports.mjs [SRC]
+import fs from 'node:fs';
+import { isBuiltin } from 'node:module';
+import { join, posix, sep } from 'node:path';
+import { parseAst } from 'vite';
+
+/** Top first. A part may import its own layer and those below, but never in a cycle. */
+const LAYERS = [
+  ['cli'],
+  ['demo', 'simulator', 'validate'],
+  ['app'],
+  ['controller', 'status'],
+  ['activator', 'cardinality', 'kube', 'scraper', 'sharding'],
+  ['runtime'],
+  ['autoscaler', 'config', 'protocol'],
+];
+const PURE = LAYERS.at(-1);
+
+/** The parts that may import each library. */
+const LIBRARIES = {
+  '@bufbuild/protobuf': ['protocol'],
+  '@kubernetes/client-node': ['kube'],
+  commander: ['cli'],
+  'csv-parse': ['simulator'],
+  esbuild: ['status'],
+  'fastest-levenshtein': ['validate'],
+  'lru-cache': ['cardinality', 'runtime', 'scraper'],
+  pino: ['runtime'],
+  'prom-client': ['cardinality'],
+  undici: ['kube', 'scraper'],
+  ws: ['activator', 'sharding', 'demo'],
+  yaml: ['kube', 'validate'],
+};
+
+const partOf = (file) => file.split('/')[0].replace(/\.ts$/, '');
+const layerOf = (part) => LAYERS.findIndex((layer) => layer.includes(part));
+
+/** Every import, re-export, `import()` and `import()` type in a syntax tree. */
+function* importsIn(node) {
+  if (node === null || typeof node !== 'object') return;
+  if (node.source && /Import|Export/.test(node.type)) {
+    const typeOnly =
+      node.type === 'TSImportType' || (node.importKind ?? node.exportKind) === 'type';
+    yield { name: node.source.value, typeOnly, start: node.start };
+  }
+  for (const child of Object.values(node)) yield* importsIn(child);
+}
+
+function libraryProblem(from, name) {
+  if (isBuiltin(name)) return PURE.includes(from) ? `${from} is pure` : undefined;
+  const homes = LIBRARIES[/^(@[^/]+\/)?[^/]+/.exec(name)?.[0]];
+  if (!homes) return 'this library is not listed in scripts/check-imports.mjs';
+  return homes.includes(from) ? undefined : `this library belongs in ${homes.join(', ')}`;
+}
+
+function directionProblem(from, target, typeOnly) {
+  const to = partOf(target);
+  if (to === '..')
+    return from === 'cli' && target === '../package.json' ? undefined : 'outside src';
+  if (layerOf(to) < layerOf(from)) return `${to} is above ${from}`;
+  if (from === 'controller' && to === 'status') return 'only app joins controller and status';
+  if (from === 'status' && to === 'controller') {
+    const allowed = typeOnly && target === 'controller/snapshot.ts';
+    return allowed ? undefined : 'status may only import the types of controller/snapshot.ts';
+  }
+  return undefined;
+}
+
+function findCycle(edges, path) {
+  for (const next of edges.get(path.at(-1)) ?? []) {
+    if (path.includes(next)) return [...path.slice(path.indexOf(next)), next];
+    const cycle = findCycle(edges, [...path, next]);
+    if (cycle) return cycle;
+  }
+  return undefined;
+}
+
+const root = process.argv[2] ?? 'src';
+const files = fs
+  .readdirSync(root, { recursive: true })
+  .map((file) => file.replaceAll(sep, '/'))
+  .filter((file) => /\.[cm]?[jt]s$/.test(file))
+  .sort((a, b) => a.localeCompare(b));
+const problems = files.length > 0 ? [] : [`${root}: no source files`];
+const edges = new Map(LAYERS.flat().map((part) => [part, new Set()]));
+
+for (const file of files) {
+  const from = partOf(file);
+  if (layerOf(from) < 0) {
+    problems.push(`${file}: ${from} has no layer in scripts/check-imports.mjs`);
+    continue;
+  }
+  const text = fs.readFileSync(join(root, file), 'utf8');
+  for (const { name, typeOnly, start } of importsIn(parseAst(text, { lang: 'ts' }, file))) {
+    let problem;
+    if (typeof name !== 'string') problem = 'it cannot be checked';
+    else if (!name.startsWith('.')) problem = libraryProblem(from, name);
+    else {
+      const target = posix.join(posix.dirname(file), name);
+      problem = directionProblem(from, target, typeOnly);
+      if (!problem && partOf(target) !== from) edges.get(from).add(partOf(target));
+    }
+    const line = text.slice(0, start).split('\n').length;
+    if (problem) problems.push(`${file}:${line}: imports ${name ?? 'a computed name'}: ${problem}`);
+  }
+}
+
+// Cycles between files are the linter's job. This finds those between folders.
+const cycle = [...edges.keys()].map((part) => findCycle(edges, [part])).find(Boolean);
+if (cycle) problems.push(`cycle: ${cycle.join(' -> ')}`);
+
+for (const problem of problems) console.error(problem);
+if (problems.length > 0) process.exitCode = 1;
+else console.log(`The imports of ${files.length} files point down.`);

@@ -1,0 +1,119 @@
+import type { Traffic } from '../protocol/stat.ts';
+import { Activators, CARRY_SECONDS } from './activators.ts';
+import type { Fleet } from './plan.ts';
+
+const NO_TRAFFIC: Traffic = {
+  concurrency: 0,
+  proxiedConcurrency: 0,
+  requests: 0,
+  proxiedRequests: 0,
+};
+// Sampling noise puts the pods' proxied figure above the activators' half of the time, but seldom
+// this often in a row, and never at double.
+const SURPLUS_ROUNDS = 3;
+const SURPLUS_FACTOR = 2;
+// Where pods cannot be scraped, an activator silent for this long while others report is gone.
+const ACTIVATOR_GONE_SECONDS = 300;
+
+/** A revision's load in one second. */
+export interface Reading {
+  readonly concurrency: number;
+  readonly requests: number;
+  /** False if the figures are filled in from earlier seconds. */
+  readonly known: boolean;
+}
+
+/** Joins activator reports and scrapes into one reading, counting each request once. */
+export class Meter implements Reading {
+  concurrency = 0;
+  requests = 0;
+  known = false;
+  /** Whether the reading is a zero that nobody reported. */
+  silent = false;
+  readonly activators = new Activators();
+  #pods = NO_TRAFFIC;
+  #scrapedAt = -Infinity;
+  #scrapeFailed = false;
+  #reportedAt = -Infinity;
+  #surplusRounds = 0;
+  /** Since when load has come both through activators and around them. */
+  #mixedSince = Infinity;
+  #lastKnownIdle = false;
+
+  recordActivator(source: string, traffic: Traffic, stamp: number, second: number): void {
+    const { activators } = this;
+    activators.record(source, traffic, Math.min(stamp, second), second);
+    this.#reportedAt = second;
+    const unexplainedSince = Math.max(activators.lostAt ?? Infinity, this.#scrapedAt);
+    if (second - unexplainedSince > ACTIVATOR_GONE_SECONDS) activators.forgetLost(second);
+  }
+
+  recordScrape(traffic: Traffic, second: number): void {
+    this.#pods = traffic;
+    this.#scrapedAt = second;
+    this.#scrapeFailed = false;
+    const surplus = traffic.proxiedConcurrency > this.activators.concurrency;
+    this.#surplusRounds = surplus ? this.#surplusRounds + 1 : 0;
+    if (!surplus) this.activators.forgetLost(second);
+  }
+
+  recordScrapeFailure(): void {
+    this.#scrapeFailed = true;
+  }
+
+  /** Forgets the traffic of a revision that has no pods. */
+  reset(second: number): void {
+    this.activators.forgetLost(second);
+    this.#pods = NO_TRAFFIC;
+    this.concurrency = this.requests = 0;
+  }
+
+  /** Takes the reading for `second`. */
+  update(second: number, scraped: boolean, fleet: Fleet): void {
+    const { activators } = this;
+    activators.update(second);
+    const lost = activators.lostAt !== undefined;
+    const recentScrape = second - this.#scrapedAt <= CARRY_SECONDS;
+    const needsPods = scraped || lost || !fleet.activatorLinked;
+    if (fleet.ready === 0 ? activators.reporting : !needsPods && !recentScrape) {
+      this.#pods = NO_TRAFFIC;
+    }
+    if (fleet.ready === 0) {
+      // Without a pod to ask, silence only continues an idle spell that somebody reported.
+      const stillIdle = this.#lastKnownIdle && fleet.activatorLinked;
+      this.known = activators.reporting || stillIdle || !needsPods;
+    } else {
+      this.known = !needsPods || (recentScrape && !this.#scrapeFailed);
+    }
+
+    const pods = this.#pods;
+    const mixed = activators.concurrency > 0 && pods.concurrency > pods.proxiedConcurrency;
+    this.#mixedSince = mixed ? Math.min(this.#mixedSince, second) : Infinity;
+    const concurrency = this.#join(
+      pods.concurrency,
+      pods.proxiedConcurrency,
+      activators.concurrency,
+    );
+    const requests = this.#join(pods.requests, pods.proxiedRequests, activators.requests);
+    this.concurrency = this.known ? concurrency : Math.max(this.concurrency, concurrency);
+    this.requests = this.known ? requests : Math.max(this.requests, requests);
+    const idle = this.concurrency === 0 && this.requests === 0;
+    if (this.known || !idle) this.#lastKnownIdle = idle;
+    this.silent = idle && !activators.reporting && !recentScrape;
+  }
+
+  #join(atPods: number, proxiedAtPods: number, atActivators: number): number {
+    const direct = Math.max(0, atPods - proxiedAtPods);
+    const unreported =
+      this.activators.lostAt !== undefined ||
+      this.#surplusRounds >= SURPLUS_ROUNDS ||
+      proxiedAtPods > SURPLUS_FACTOR * atActivators;
+    const proxied = unreported ? Math.max(proxiedAtPods, atActivators) : atActivators;
+    // Just after the route changes, the older of the two sources still shows the very load that
+    // the newer one has taken over. They add up only once both have confirmed it.
+    const confirmed =
+      Math.min(this.#reportedAt, this.#scrapedAt) - this.#mixedSince >= CARRY_SECONDS;
+    if (confirmed) return direct + proxied;
+    return Math.max(proxied, direct + Math.min(proxiedAtPods, proxied));
+  }
+}

@@ -1,0 +1,132 @@
+import type { Clock, Random } from '../../runtime/clock.ts';
+import { collectGarbage } from '../api/collector.ts';
+import { ApiServer } from '../api/server.ts';
+import { keyOfObject, type Fields, type Store } from '../api/store.ts';
+import { Activator } from './activator.ts';
+import { CLUSTER_ADDRESSES, type Addresses } from './addresses.ts';
+import * as manifests from './manifests.ts';
+import { Network, type Endpoint } from './network.ts';
+import type { Pod } from './replica-set.ts';
+import { Revision, type Surroundings } from './revision.ts';
+
+export const SYSTEM_NAMESPACE = 'knative-serving';
+export const CLUSTER_DOMAIN = 'cluster.local';
+
+type Strings = Readonly<Record<string, string>>;
+
+export interface ClusterOptions {
+  readonly clock: Clock;
+  readonly random: Random;
+  readonly addresses?: Addresses;
+  /** The data of ConfigMaps, by name. */
+  readonly config?: Readonly<Record<string, Strings>>;
+  /** Whether pods weigh what real ones do, which only benchmarks need. */
+  readonly fullSizePods?: boolean;
+}
+
+export interface RevisionOptions {
+  readonly namespace?: string;
+  /** The Deployment's first count. */
+  readonly replicas?: number;
+  /** Whether those pods are ready from the start. */
+  readonly running?: boolean;
+  readonly concurrency?: number;
+  readonly demand?: number;
+  /** Keys without a prefix get `autoscaling.knative.dev/`. */
+  readonly annotations?: Strings;
+}
+
+const CONFIG_MAPS = ['autoscaler', 'network', 'deployment', 'logging', 'observability'];
+
+/** Everything around an autoscaler, without sockets: Kubernetes, and the rest of Knative. */
+export class Cluster implements Surroundings {
+  readonly clock: Clock;
+  readonly api: ApiServer;
+  readonly store: Store;
+  readonly network: Network;
+  readonly activator: Activator;
+  readonly revisions = new Map<string, Revision>();
+  readonly serviceAt = new Map<string, Revision>();
+  readonly podAt = new Map<string, Endpoint>();
+  readonly podSpec: Fields;
+  podStartMs = 1000;
+  lagMs = (): number => 20;
+  podsStarted = 0;
+  readonly #addresses: Addresses;
+  #revisionsAdded = 0;
+
+  constructor(options: ClusterOptions) {
+    const { clock, random, addresses = CLUSTER_ADDRESSES, config = {} } = options;
+    this.clock = clock;
+    this.api = new ApiServer(clock);
+    this.store = this.api.store;
+    this.network = new Network(this, random);
+    this.activator = new Activator(clock);
+    this.podSpec = manifests.podSpec(options.fullSizePods ?? false);
+    this.#addresses = addresses;
+
+    collectGarbage(this.store, clock, () => this.lagMs());
+    for (const resource of ['deployments', 'serverlessservices']) {
+      this.store.subscribe(resource, ({ object }) => {
+        this.revisions.get(keyOfObject(object).replace(/-deployment$/, ''))?.touch();
+      });
+    }
+    for (const name of CONFIG_MAPS) this.configure(`config-${name}`, {});
+    for (const [name, data] of Object.entries(config)) this.configure(name, data);
+  }
+
+  /** Sets keys of a ConfigMap in the system namespace, and keeps its others. */
+  configure(name: string, data: Strings): void {
+    const metadata = { namespace: SYSTEM_NAMESPACE, name };
+    if (this.store.create('configmaps', { metadata, data })) return;
+    this.store.update('configmaps', keyOfObject({ metadata }), (map) => ({
+      ...map,
+      data: { ...(map['data'] as Strings), ...data },
+    }));
+  }
+
+  /** Does what the Revision controller does for a new Revision. */
+  add(name: string, options: RevisionOptions = {}): Revision {
+    const { namespace = 'apps', replicas = 1, concurrency = 10, annotations = {} } = options;
+    if (this.revisions.has(`${namespace}/${name}`)) throw new Error(`${name} already exists`);
+    const serial = this.#revisionsAdded++;
+    const labels = manifests.revisionLabels(name, `revision-${serial}`);
+    const naming = { namespace, name, labels };
+    const revision = new Revision(this, {
+      ...naming,
+      concurrency,
+      publicIp: this.#addresses.service(2 * serial),
+      privateIp: this.#addresses.service(2 * serial + 1),
+    });
+    this.revisions.set(revision.key, revision);
+    this.serviceAt.set(revision.privateIp, revision);
+    this.store.create('deployments', manifests.deployment(naming, replicas, this.podSpec));
+    this.store.create('podautoscalers', manifests.podAutoscaler(naming, concurrency, annotations));
+    if (options.running) revision.warmUp();
+    revision.demand = options.demand ?? 0;
+    return revision;
+  }
+
+  remove(revision: Revision): void {
+    this.revisions.delete(revision.key);
+    this.serviceAt.delete(revision.privateIp);
+    this.store.delete('podautoscalers', revision.key);
+    this.store.delete('deployments', revision.deploymentKey);
+    revision.retire();
+  }
+
+  newPod(prefix: string): Pod {
+    const serial = this.podsStarted++;
+    const ip = this.#addresses.pod(serial);
+    return { name: `${prefix}-${serial}`, ip, bornAt: this.clock.now(), state: 'pending' };
+  }
+
+  podChanged(pod: Pod, revision: Revision): void {
+    if (pod.state === 'gone') this.podAt.delete(pod.ip);
+    else this.podAt.set(pod.ip, { pod, revision });
+  }
+
+  proxying(revision: Revision): void {
+    this.activator.notice(revision);
+  }
+}

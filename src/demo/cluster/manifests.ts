@@ -1,0 +1,106 @@
+// The objects that Knative's Revision controller and Kubernetes would make for a revision.
+import { timestamp, type Draft, type Fields } from '../api/store.ts';
+
+type Strings = Readonly<Record<string, string>>;
+
+export interface Naming {
+  readonly namespace: string;
+  readonly name: string;
+  readonly labels: Strings;
+}
+
+// A real queue-proxy container carries about forty variables.
+const FULL_CONTAINERS = [
+  { name: 'user-container', image: 'app' },
+  {
+    name: 'queue-proxy',
+    image: 'queue',
+    ports: [{ name: 'http-autometric', containerPort: 9090 }],
+    env: Array.from({ length: 40 }, (_, i) => ({
+      name: `SERVING_SETTING_${i}`,
+      value: `value-of-setting-${i}`,
+    })),
+  },
+];
+
+export const podSpec = (fullSize: boolean): Fields => ({
+  containers: fullSize ? FULL_CONTAINERS : [],
+});
+
+export function revisionLabels(name: string, uid: string): Strings {
+  const service = name.replace(/-\d+$/, '');
+  return {
+    'serving.knative.dev/revision': name,
+    'serving.knative.dev/revisionUID': uid,
+    'serving.knative.dev/configuration': service,
+    'serving.knative.dev/service': service,
+  };
+}
+
+export const deploymentName = (revision: string): string => `${revision}-deployment`;
+
+export const deployment = (naming: Naming, replicas: number, pod: Fields): Draft => ({
+  apiVersion: 'apps/v1',
+  kind: 'Deployment',
+  metadata: { ...naming, name: deploymentName(naming.name) },
+  spec: { replicas, template: { metadata: { labels: naming.labels }, spec: pod } },
+});
+
+/** A key without a prefix of its own gets Knative's. */
+export const prefixed = (annotations: Strings): Strings =>
+  Object.fromEntries(
+    Object.entries(annotations).map(([key, value]) => [
+      key.includes('/') ? key : `autoscaling.knative.dev/${key}`,
+      value,
+    ]),
+  );
+
+export const podAutoscaler = (
+  naming: Naming,
+  concurrency: number,
+  annotations: Strings,
+): Draft => ({
+  apiVersion: 'autoscaling.internal.knative.dev/v1alpha1',
+  kind: 'PodAutoscaler',
+  metadata: {
+    ...naming,
+    annotations: prefixed({ class: 'kpa.autoscaling.knative.dev', ...annotations }),
+  },
+  spec: {
+    containerConcurrency: concurrency,
+    protocolType: 'http1',
+    reachability: 'Reachable',
+    scaleTargetRef: {
+      apiVersion: 'apps/v1',
+      kind: 'Deployment',
+      name: deploymentName(naming.name),
+    },
+  },
+});
+
+const PENDING = { phase: 'Pending' };
+const READY = [{ type: 'Ready', status: 'True' }];
+
+export const pendingPod = (metadata: Naming, spec: Fields): Draft => ({
+  apiVersion: 'v1',
+  kind: 'Pod',
+  metadata,
+  spec,
+  status: PENDING,
+});
+
+export const runningStatus = (podIP: string, startedAt: number): Fields => ({
+  phase: 'Running',
+  podIP,
+  startTime: timestamp(startedAt),
+  conditions: READY,
+});
+
+export interface RawCondition {
+  readonly type: string;
+  readonly status: string;
+  readonly lastTransitionTime?: string;
+}
+
+export const conditionOf = (object: Draft | undefined, type: string): RawCondition | undefined =>
+  (object?.status?.['conditions'] as RawCondition[] | undefined)?.find((c) => c.type === type);

@@ -1,0 +1,113 @@
+import { encodeStat } from '../../protocol/wire.ts';
+import type { Random } from '../../runtime/clock.ts';
+import type { ScrapeRequest } from '../../scraper/transport.ts';
+import type { Pod } from './replica-set.ts';
+import type { Revision } from './revision.ts';
+
+/** No mesh, or the way the autoscaler's sidecar treats a Host that names no Service. */
+export type Mesh = 'none' | 'registry-only' | 'strict' | 'passthrough';
+
+export interface Endpoint {
+  readonly pod: Pod;
+  readonly revision: Revision;
+}
+
+/** One connection to the metrics port. */
+export interface Connection {
+  readonly ip: string;
+  /** kube-proxy picks a pod once for each connection. */
+  pinned?: Endpoint | undefined;
+}
+
+export type Answer =
+  | { readonly kind: 'stat'; readonly body: Uint8Array; readonly revision: Revision }
+  | { readonly kind: 'status'; readonly status: number }
+  | { readonly kind: 'reset' }
+  | { readonly kind: 'hang' };
+
+/** Who is behind each name and address. */
+export interface Directory {
+  readonly revisions: ReadonlyMap<string, Revision>;
+  readonly serviceAt: ReadonlyMap<string, Revision>;
+  readonly podAt: ReadonlyMap<string, Endpoint>;
+}
+
+const UNROUTED_STATUS = { 'registry-only': 502, strict: 503, passthrough: undefined };
+
+/** What the autoscaler meets on the network: DNS, Services, its sidecar and the queue-proxies. */
+export class Network {
+  mesh: Mesh = 'none';
+  /** Whether the sidecar honours `K-Passthrough-Lb`, as with enable-mesh-pod-addressability. */
+  passthroughRoute = false;
+  /** Answers in a pod's place, unless it returns undefined. */
+  fault: (endpoint: Endpoint) => Answer | undefined = () => undefined;
+  /** A sidecar keeps stats for ever for each Host it has seen: those that name a Service... */
+  readonly sidecarServices = new Set<string>();
+  /** ...and those that do not, which is the leak. */
+  readonly sidecarAddresses = new Set<string>();
+  readonly counts = { scrapes: 0, probes: 0, lookups: 0 };
+  readonly #directory: Directory;
+  readonly #random: Random;
+
+  constructor(directory: Directory, random: Random) {
+    this.#directory = directory;
+    this.#random = random;
+  }
+
+  resolve(name: string): string | undefined {
+    this.counts.lookups++;
+    const revision = this.#named(name);
+    return name.includes('-private.') ? revision?.privateIp : revision?.publicIp;
+  }
+
+  /** Whether the activator, and not a queue-proxy, answers a probe of that public Service. */
+  probe(host: string): boolean {
+    this.counts.probes++;
+    return this.#named(host)?.proxied ?? false;
+  }
+
+  scrape(connection: Connection, request: ScrapeRequest): Answer {
+    this.counts.scrapes++;
+    const { mesh } = this;
+    const reached =
+      mesh === 'none' ? this.#plain(connection) : this.#throughSidecar(mesh, connection, request);
+    if ('kind' in reached) return reached;
+    const { pod, revision } = reached;
+    return (
+      this.fault(reached) ?? { kind: 'stat', body: encodeStat(revision.statOf(pod)), revision }
+    );
+  }
+
+  #plain(connection: Connection): Endpoint | Answer {
+    const { serviceAt, podAt } = this.#directory;
+    const service = serviceAt.get(connection.ip);
+    connection.pinned ??= service ? this.#anyPodOf(service) : podAt.get(connection.ip);
+    const { pinned } = connection;
+    return pinned && pinned.pod.state !== 'gone' ? pinned : { kind: 'reset' };
+  }
+
+  /** A sidecar routes by Host, whatever was dialled, and picks a pod for each request. */
+  #throughSidecar(
+    mesh: keyof typeof UNROUTED_STATUS,
+    { ip }: Connection,
+    { host, passthrough }: ScrapeRequest,
+  ): Endpoint | Answer {
+    const service = this.#named(host);
+    (service ? this.sidecarServices : this.sidecarAddresses).add(host);
+    const dialled = this.#directory.podAt.get(ip);
+    const refusal = service ? undefined : UNROUTED_STATUS[mesh];
+    if (refusal) return { kind: 'status', status: refusal };
+    const keepsAddress = !service || (passthrough && this.passthroughRoute && dialled);
+    return (keepsAddress ? dialled : this.#anyPodOf(service)) ?? { kind: 'status', status: 503 };
+  }
+
+  #anyPodOf(revision: Revision): Endpoint | undefined {
+    const pod = revision.ready[Math.floor(this.#random() * revision.ready.length)];
+    return pod && { pod, revision };
+  }
+
+  #named(host: string): Revision | undefined {
+    const [service = '', namespace = ''] = host.split(/[.:]/, 2);
+    return this.#directory.revisions.get(`${namespace}/${service.replace(/-private$/, '')}`);
+  }
+}

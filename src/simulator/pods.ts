@@ -1,0 +1,36 @@
+/** The pods of a simulated Deployment. */
+export class Pods {
+  ready: number;
+  replicas: number;
+  starts = 0;
+  /** Soonest first. */
+  readonly #starting: { count: number; readyAt: number }[] = [];
+
+  constructor(ready: number) {
+    this.ready = this.replicas = ready;
+  }
+
+  /** As a ReplicaSet does, removes pods that are still starting before ready ones. */
+  scaleTo(replicas: number, readyAt: number): void {
+    let surplus = this.replicas - replicas;
+    if (surplus < 0) {
+      this.#starting.push({ count: -surplus, readyAt });
+      this.starts -= surplus;
+    }
+    for (let last = this.#starting.at(-1); last && surplus > 0; last = this.#starting.at(-1)) {
+      const removed = Math.min(surplus, last.count);
+      surplus -= removed;
+      last.count -= removed;
+      if (last.count === 0) this.#starting.pop();
+    }
+    this.replicas = replicas;
+    this.ready = Math.min(this.ready, replicas);
+  }
+
+  advance(now: number): void {
+    for (let next = this.#starting[0]; next && next.readyAt <= now; next = this.#starting[0]) {
+      this.ready += next.count;
+      this.#starting.shift();
+    }
+  }
+}

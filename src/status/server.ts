@@ -5,25 +5,15 @@ import { pipeline } from 'node:stream/promises';
 import { constants, createGzip } from 'node:zlib';
 import { watchProcess } from '../cardinality/process.ts';
 import { METRICS_CONTENT_TYPE, type MetricRegistry } from '../cardinality/registry.ts';
-import type { Problem } from '../config/types.ts';
-import type { RevisionSource } from '../controller/snapshot.ts';
 import type { Timer } from '../runtime/clock.ts';
-import { answerHealth, listen, type Health } from '../runtime/listen.ts';
+import { answerHealth, listen } from '../runtime/listen.ts';
 import { messageOf } from '../runtime/log.ts';
 import type { LabelledCounter } from '../runtime/metrics.ts';
 import type { Runtime } from '../runtime/runtime.ts';
-import type { AddressabilityReport } from '../scraper/target.ts';
+import { StatusApi, type StatusSources } from './api.ts';
 
-export interface StatusOptions {
+export interface StatusOptions extends StatusSources {
   readonly registry: MetricRegistry;
-  readonly revisions: RevisionSource;
-  readonly health: Health;
-  readonly shadow: boolean;
-  readonly podName: string;
-  maxMetricRevisions(): number;
-  addressability(): AddressabilityReport;
-  configProblems(): readonly Problem[];
-  holderOf(key: string): string | undefined;
 }
 
 /** Room for a pair of Prometheus servers, an agent and a person. Each holds a copy of the list. */
@@ -33,7 +23,9 @@ export const STREAM_DEADLINE_MS = 30_000;
 /** A browser opens six. */
 export const MAX_CONNECTIONS = 128;
 /** For a client that connects and then sends nothing. */
-const REQUEST_TIMEOUT_MS = 10_000;
+const TIMEOUTS = { requestTimeout: 10_000, connectionsCheckingInterval: 10_000 };
+
+const JSON_TYPE = 'application/json';
 
 /** Each has places of its own, so people looking at the page cannot shut out Prometheus. */
 type Audience = 'metrics' | 'api';
@@ -42,6 +34,7 @@ const LIMITS = ['metrics-busy', 'api-busy', 'slow-reader', 'connections'] as con
 export class StatusServer {
   readonly #runtime: Runtime;
   readonly #options: StatusOptions;
+  readonly #api: StatusApi;
   readonly #server: Server;
   readonly #refused: LabelledCounter<(typeof LIMITS)[number]>;
   readonly #streams: Record<Audience, number> = { metrics: 0, api: 0 };
@@ -50,13 +43,14 @@ export class StatusServer {
   constructor(runtime: Runtime, options: StatusOptions) {
     this.#runtime = runtime;
     this.#options = options;
+    this.#api = new StatusApi(runtime.clock, options);
     this.#refused = runtime.metrics.counterBy({
       name: 'tidegate_status_refused_total',
       help: 'Requests to the metrics port that were refused or cut off by a limit.',
       label: 'limit',
       values: LIMITS,
     });
-    this.#server = createServer({ requestTimeout: REQUEST_TIMEOUT_MS }, (request, response) => {
+    this.#server = createServer(TIMEOUTS, (request, response) => {
       this.#route(request, response).catch((error: unknown) => this.#fail(response, error));
     });
     this.#server.maxConnections = MAX_CONNECTIONS;
@@ -82,13 +76,26 @@ export class StatusServer {
     }
     if (answerHealth(request, response, options.health)) return;
 
-    const [path] = (request.url ?? '').split('?', 1);
-    if (path === '/metrics') {
-      return this.#stream('metrics', response, METRICS_CONTENT_TYPE, () =>
-        options.registry.render(options.revisions.summaries(), options.maxMetricRevisions()),
-      );
+    const target = request.url ?? '';
+    const [path = ''] = target.split('?', 1);
+    switch (path) {
+      case '/metrics':
+        return this.#stream('metrics', response, METRICS_CONTENT_TYPE, () =>
+          options.registry.render(options.revisions.summaries(), options.maxMetricRevisions()),
+        );
+      case '/api/status':
+        return sendJson(response, 200, this.#api.overview());
+      case '/api/revisions':
+        return this.#stream('api', response, JSON_TYPE, () => this.#api.listing());
+      case '/api/revision': {
+        const key = new URLSearchParams(target.slice(path.length)).get('key');
+        if (!key) return refuse(response, 400, 'expected ?key=NAMESPACE/NAME');
+        const answer = this.#api.revision(key);
+        return sendJson(response, 'error' in answer ? 404 : 200, answer);
+      }
+      default:
+        return refuse(response, 404, 'no such path');
     }
-    return refuse(response, 404, 'no such path');
   }
 
   /** Sends a long body at the reader's pace: the next chunk is made only when there is room. */
@@ -125,11 +132,16 @@ export class StatusServer {
   #fail(response: ServerResponse, error: unknown): void {
     // A reader that hangs up is no fault of ours.
     if ((error as NodeJS.ErrnoException).code === 'ERR_STREAM_PREMATURE_CLOSE') return;
-    this.#runtime.log.failure('A status request failed', 'status', { error: messageOf(error) });
+    this.#runtime.log.failure('a status request failed', 'status', { error: messageOf(error) });
     if (!response.headersSent && !response.destroyed) refuse(response, 500, 'see the log');
   }
 }
 
+function sendJson(response: ServerResponse, status: number, body: object): void {
+  const text = JSON.stringify(body);
+  response.writeHead(status, { 'content-type': JSON_TYPE }).end(text);
+}
+
 function refuse(response: ServerResponse, status: number, error: string): void {
-  response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify({ error }));
+  sendJson(response, status, { error });
 }

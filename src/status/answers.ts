@@ -1,0 +1,58 @@
+// The JSON that the status API sends. An unknown value is left out; times are epoch milliseconds.
+import type { Reason } from '../autoscaler/plan.ts';
+import type { Problem, RevisionSettings } from '../config/types.ts';
+import type { RevisionDetail } from '../controller/snapshot.ts';
+import type { AddressabilityReport } from '../scraper/target.ts';
+
+/** Who answered, and when by its own clock: the reader's clock may be off. */
+export interface Stamp {
+  readonly podName: string;
+  readonly shadow: boolean;
+  /** False while the caches fill, when revisions may be missing. */
+  readonly ready: boolean;
+  readonly now: number;
+}
+
+export interface Overview extends Stamp {
+  readonly series: { readonly limit: number; readonly own: number; readonly overflow: number };
+  readonly addressability: AddressabilityReport;
+  readonly problems: readonly Problem[];
+}
+
+export interface Row {
+  readonly namespace: string;
+  readonly name: string;
+  readonly service: string;
+  /** Whether a route sends it traffic. */
+  readonly reachable: boolean;
+  readonly metric: RevisionSettings['metric'];
+  /** Averaged over the stable window. */
+  readonly load: number | undefined;
+  readonly target: number;
+  readonly want: number | undefined;
+  readonly replicas: number | undefined;
+  readonly ready: number;
+  readonly reason: Reason;
+  readonly until: number | undefined;
+  readonly blind: boolean;
+}
+
+export interface Listing extends Stamp {
+  readonly revisions: readonly Row[];
+}
+
+export interface Explanation {
+  readonly headline: string;
+  readonly lines: readonly { readonly label: string; readonly text: string }[];
+}
+
+export interface Explained extends Stamp {
+  readonly explanation: Explanation;
+  readonly revision: RevisionDetail;
+}
+
+export interface Refusal {
+  readonly error: string;
+  /** The replica that would decide for the revision that was asked for. */
+  readonly holder?: string | undefined;
+}

@@ -1,0 +1,153 @@
+// Finds tidegate's pods through the API server, and reaches them through its pod proxy.
+import type { V1Pod } from '@kubernetes/client-node';
+import { pathOf, PODS } from '../../kube/resources.ts';
+import type { ApiTransport } from '../../kube/transport.ts';
+import { messageOf } from '../../runtime/log.ts';
+import { DEADLINE_MS, ExplainError, gist, objectIn, type Replica, type Reply } from './replica.ts';
+
+export const SHADOW_SELECTOR = 'app=tidegate-shadow';
+const DEFAULT_METRICS_PORT = 9090;
+const LEASES = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', plural: 'leases' };
+const BUCKET_LEASE = /^autoscaler-bucket-\d+-of-(\d+)$/;
+
+export interface Search {
+  /** Where the autoscaler runs. */
+  readonly systemNamespace: string;
+  readonly shadow?: boolean | undefined;
+  readonly pod?: string | undefined;
+  readonly port?: number | undefined;
+}
+
+export interface Found {
+  readonly replicas: readonly Replica[];
+  /** Why the revisions of some buckets cannot be had. */
+  readonly gaps: readonly ExplainError[];
+}
+
+interface RawLease {
+  readonly metadata: { readonly name: string };
+  readonly spec?: { readonly holderIdentity?: string; readonly renewTime?: string };
+}
+
+const bucketsOf = (lease: RawLease): number => Number(BUCKET_LEASE.exec(lease.metadata.name)?.[1]);
+const renewedAt = (lease: RawLease): number => Date.parse(lease.spec?.renewTime ?? '') || 0;
+/** The identity is `<pod name>_<pod IP>`. */
+const holderOf = (lease: RawLease): string => lease.spec?.holderIdentity?.split('_')[0] ?? '';
+
+export class ClusterFinder {
+  readonly #transport: ApiTransport;
+  readonly #search: Search;
+  readonly #namespace: string;
+
+  constructor(transport: ApiTransport, search: Search) {
+    this.#transport = transport;
+    this.#search = search;
+    this.#namespace = search.systemNamespace;
+  }
+
+  async find(): Promise<Found> {
+    const { pod: name, shadow } = this.#search;
+    if (name === undefined && !shadow) return this.#holders();
+    const pod = name === undefined ? await this.#shadowPod() : await this.#pod(name);
+    if (!pod) throw new ExplainError(`There is no pod ${name} in namespace ${this.#namespace}.`);
+    return { replicas: [this.#replica(pod)], gaps: [] };
+  }
+
+  async #holders(): Promise<Found> {
+    const all = await this.#list<RawLease>(pathOf(LEASES, this.#namespace), 'leases');
+    const leases = all.filter(bucketsOf).sort((a, b) => renewedAt(b) - renewedAt(a));
+    // Leases from before a change in the number of buckets stay behind, and are no longer renewed.
+    const [newest] = leases;
+    if (!newest) {
+      throw new ExplainError(
+        `There is no autoscaler Lease in namespace ${this.#namespace}.`,
+        'If Knative runs elsewhere, pass --system-namespace. For the demo, pass --url.',
+      );
+    }
+    const buckets = bucketsOf(newest);
+    const held = leases.filter((lease) => bucketsOf(lease) === buckets && holderOf(lease));
+    const replicas: Replica[] = [];
+    const gaps: ExplainError[] = [];
+    if (held.length < buckets) {
+      const free = `${buckets - held.length} of ${buckets}`;
+      gaps.push(new ExplainError(`Autoscaler Leases without a holder: ${free}.`));
+    }
+    for (const name of new Set(held.map(holderOf))) {
+      const pod = await this.#pod(name);
+      if (pod) replicas.push(this.#replica(pod));
+      else gaps.push(new ExplainError(`${name} holds a Lease, but there is no such pod.`));
+    }
+    return { replicas, gaps };
+  }
+
+  /** Every shadow decides for all revisions, so one is enough. */
+  async #shadowPod(): Promise<V1Pod> {
+    const query = `?labelSelector=${encodeURIComponent(SHADOW_SELECTOR)}`;
+    const pods = await this.#list<V1Pod>(pathOf(PODS, this.#namespace) + query, 'pods');
+    const pod = pods.find((p) => p.status?.phase === 'Running' && !p.metadata?.deletionTimestamp);
+    if (pod) return pod;
+    throw new ExplainError(
+      `No running pod in namespace ${this.#namespace} has the label ${SHADOW_SELECTOR}.`,
+      'If the shadow is labelled otherwise, name it with --pod.',
+    );
+  }
+
+  #replica(pod: V1Pod): Replica {
+    const name = pod.metadata?.name ?? '';
+    const containers = pod.spec?.containers ?? [];
+    const declared = containers.flatMap((c) => c.ports ?? []).find((p) => p.name === 'metrics');
+    const port = this.#search.port ?? declared?.containerPort ?? DEFAULT_METRICS_PORT;
+    const proxy = `${pathOf(PODS, this.#namespace, name)}:${port}/proxy/`;
+    const { image } = containers.find((c) => c.name === 'autoscaler') ?? containers[0] ?? {};
+    const advice = image?.includes('knative.dev/serving/cmd/autoscaler')
+      ? "That is Knative's own autoscaler. To ask a tidegate shadow beside it, pass --shadow."
+      : "If that is Knative's own autoscaler, pass --shadow to ask a tidegate shadow beside it. " +
+        'If it is tidegate, check --port, and that the API server may connect to the pod.';
+    return {
+      get: (path) => this.#get(proxy + path, 'get', 'pods/proxy'),
+      unexpected: (reply) =>
+        new ExplainError(
+          `Pod ${name} did not answer with tidegate's status on port ${port} (${gist(reply)}).`,
+          `It runs ${image}.`,
+          advice,
+        ),
+    };
+  }
+
+  async #pod(name: string): Promise<V1Pod | undefined> {
+    const reply = await this.#get(pathOf(PODS, this.#namespace, name), 'get', 'pods');
+    if (reply.status === 404) return undefined;
+    const pod = objectIn(reply);
+    if (reply.status === 200 && pod) return pod;
+    throw new ExplainError(`Cannot read pod ${name} (${gist(reply)}).`);
+  }
+
+  async #list<T>(path: string, resource: string): Promise<T[]> {
+    const reply = await this.#get(path, 'list', resource);
+    const items = objectIn(reply)?.['items'];
+    if (reply.status === 200 && Array.isArray(items)) return items as T[];
+    throw new ExplainError(`Cannot list ${resource} in ${this.#namespace} (${gist(reply)}).`);
+  }
+
+  async #get(path: string, verb: string, resource: string): Promise<Reply> {
+    const signal = AbortSignal.timeout(DEADLINE_MS);
+    const reply = await this.#transport
+      .send({ lane: 'read', method: 'GET', path, signal })
+      .catch((error: unknown) => {
+        const cause = messageOf(error) || (error as NodeJS.ErrnoException).code;
+        throw new ExplainError(`No answer from the API server to ${verb} ${resource}: ${cause}.`);
+      });
+    // A sidecar in front of the pod may also answer 401 or 403, but not with a Status object.
+    if (objectIn(reply)?.['kind'] !== 'Status') return reply;
+    if (reply.status === 401) {
+      throw new ExplainError("The API server refused the kubeconfig's credentials (HTTP 401).");
+    }
+    if (reply.status === 403) {
+      throw new ExplainError(
+        `You lack the right to ${verb} ${resource} in namespace ${this.#namespace}.`,
+        `The API server said: ${gist(reply)}`,
+      );
+    }
+    return reply;
+  }
+}

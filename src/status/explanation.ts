@@ -1,0 +1,92 @@
+// Puts a revision's latest plan into words. It works nothing out again.
+import { REASONS } from '../autoscaler/reasons.ts';
+import type { SettingOrigin } from '../config/types.ts';
+import type { RevisionDetail } from '../controller/snapshot.ts';
+import type { Explanation, Stamp } from './answers.ts';
+import { amount, counted, duration, keyOf, SHADOW_BLIND_SPOTS } from './words.ts';
+
+const SOURCES: readonly [SettingOrigin['source'], string][] = [
+  ['annotation', 'From annotations'],
+  ['spec', 'From the spec'],
+  ['configmap', 'From ConfigMaps'],
+];
+
+export function explain(revision: RevisionDetail, { now, shadow }: Stamp): Explanation {
+  const parts: [label: string, texts: string[]][] = [
+    ['Why', [why(revision, now)]],
+    ['Load', [load(revision)]],
+    ['Policy', [policy(revision)]],
+    ['Scraping', [scraping(revision)]],
+    ['Failure', failures(revision, now)],
+    ['Problem', revision.problems.map(({ key, message }) => `${key}: ${message}`)],
+    ['Settings', origins(revision.origins)],
+    ['Shadow', shadow ? [SHADOW_BLIND_SPOTS] : []],
+  ];
+  return {
+    headline: headline(revision, shadow),
+    lines: parts.flatMap(([label, texts]) => texts.map((text) => ({ label, text }))),
+  };
+}
+
+function headline(revision: RevisionDetail, shadow: boolean): string {
+  const { want, replicas, pods } = revision;
+  const wants = shadow ? 'would get' : 'wants';
+  const clauses = [want === undefined ? 'has no decision yet' : `${wants} ${counted(want, 'pod')}`];
+  if (replicas !== undefined && (shadow || replicas !== want)) {
+    clauses.push(`${shadow ? 'the live autoscaler set' : 'its Deployment has'} ${replicas}`);
+  }
+  const unready = pods.notReady > 0 ? `, ${pods.notReady} not ready` : '';
+  return `${keyOf(revision)} ${clauses.join('; ')} (${pods.ready} ready${unready}).`;
+}
+
+function why({ reason, until }: RevisionDetail, now: number): string {
+  if (until === undefined || until <= now) return `${reason}: ${REASONS[reason]}`;
+  const time = new Date(until).toISOString().slice(11, 19);
+  return `${reason}, for ${duration(until - now)} more (until ${time} UTC): ${REASONS[reason]}`;
+}
+
+function load({ sizing, settings, pods }: RevisionDetail): string {
+  const unit = settings.metric === 'rps' ? 'requests a second' : 'requests in flight';
+  if (!sizing) {
+    const state = pods.ready > 0 ? 'Unknown' : 'None reported';
+    return `${state}. The target is ${amount(settings.target)} ${unit} per pod.`;
+  }
+  return (
+    `${amount(sizing.stable)} ${unit} over the last ${duration(settings.stableWindowMs)}, ` +
+    `${amount(sizing.panic)} over the last ${duration(settings.panicWindowMs)}. ` +
+    `The target is ${amount(settings.target)} per pod.` +
+    (sizing.fresh || pods.ready === 0 ? '' : ' The newest seconds are unknown.')
+  );
+}
+
+function policy({ settings, mode }: RevisionDetail): string {
+  const { minScale, maxScale } = settings;
+  const bounds = maxScale > 0 ? `${minScale} to ${maxScale} pods` : `${minScale} or more pods`;
+  const path = mode === 'Proxy' ? 'through the activator' : 'straight to the pods';
+  const traffic = settings.reachable ? `Requests go ${path}.` : 'No route points at this revision.';
+  return `${settings.policy}, with ${bounds}. ${traffic}`;
+}
+
+function scraping({ scrape, settings, pods }: RevisionDetail): string {
+  if (!scrape && !settings.scraped) return 'None: the activator stays in the path and reports.';
+  if (pods.ready === 0) return 'None: no pod is ready.';
+  if (!scrape) return 'Not started yet.';
+  return `${scrape.route === 'direct' ? 'Direct to pods' : 'Through the Service'}. ${scrape.why}`;
+}
+
+function failures({ scrape, lastFailure }: RevisionDetail, now: number): string[] {
+  const latest = { 'A scrape': scrape?.lastFailure, 'A write or probe': lastFailure };
+  return Object.entries(latest).flatMap(([what, failure]) =>
+    failure ? [`${what} failed ${duration(now - failure.at)} ago: ${failure.message}`] : [],
+  );
+}
+
+function origins(all: readonly SettingOrigin[]): string[] {
+  const lines = SOURCES.flatMap(([source, from]) => {
+    const pairs = all
+      .filter((one) => one.source === source)
+      .map((one) => `${one.key}=${one.value}`);
+    return pairs.length > 0 ? [`${from}: ${pairs.join(', ')}`] : [];
+  });
+  return [...lines, lines.length > 0 ? 'The rest are defaults.' : 'All are defaults.'];
+}

@@ -11,6 +11,7 @@ import { messageOf } from '../runtime/log.ts';
 import type { LabelledCounter } from '../runtime/metrics.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { StatusApi, type StatusSources } from './api.ts';
+import { loadPage, type Page } from './assets.ts';
 
 export interface StatusOptions extends StatusSources {
   readonly registry: MetricRegistry;
@@ -38,6 +39,7 @@ export class StatusServer {
   readonly #server: Server;
   readonly #refused: LabelledCounter<(typeof LIMITS)[number]>;
   readonly #streams: Record<Audience, number> = { metrics: 0, api: 0 };
+  #page: Page | undefined;
   #processWatch: Timer | undefined;
 
   constructor(runtime: Runtime, options: StatusOptions) {
@@ -79,6 +81,8 @@ export class StatusServer {
     const target = request.url ?? '';
     const [path = ''] = target.split('?', 1);
     switch (path) {
+      case '/':
+        return sendPage(response, (this.#page ??= loadPage()));
       case '/metrics':
         return this.#stream('metrics', response, METRICS_CONTENT_TYPE, () =>
           options.registry.render(options.revisions.summaries(), options.maxMetricRevisions()),
@@ -135,6 +139,11 @@ export class StatusServer {
     this.#runtime.log.failure('a status request failed', 'status', { error: messageOf(error) });
     if (!response.headersSent && !response.destroyed) refuse(response, 500, 'see the log');
   }
+}
+
+function sendPage(response: ServerResponse, { html, policy }: Page): void {
+  const headers = { 'content-type': 'text/html; charset=utf-8', 'content-security-policy': policy };
+  response.writeHead(200, headers).end(html);
 }
 
 function sendJson(response: ServerResponse, status: number, body: object): void {

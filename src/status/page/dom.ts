@@ -1,0 +1,58 @@
+// Text reaches the document only through these functions, and only as textContent.
+
+export function byId<E extends Element = HTMLElement>(id: string): E {
+  const found = document.querySelector<E>(`#${id}`);
+  if (!found) throw new Error(`the page has no #${id}`);
+  return found;
+}
+
+/** Leaves equal text alone, so that an update does not undo what the reader has selected. */
+export function setText(node: Node, text: string): void {
+  if (node.textContent !== text) node.textContent = text;
+}
+
+export function element<K extends keyof HTMLElementTagNameMap>(
+  tag: K,
+  text = '',
+): HTMLElementTagNameMap[K] {
+  const created = document.createElement(tag);
+  created.textContent = text;
+  return created;
+}
+
+export function shape(
+  tag: keyof SVGElementTagNameMap,
+  attributes: Readonly<Record<string, string | number>>,
+  text = '',
+): SVGElement {
+  const created = document.createElementNS('http://www.w3.org/2000/svg', tag);
+  for (const [name, value] of Object.entries(attributes)) created.setAttribute(name, String(value));
+  created.textContent = text;
+  return created;
+}
+
+/** Makes these the children of `parent`, and keeps each old child that already says the same. */
+function setChildren(parent: Element, children: readonly Element[]): void {
+  while (parent.children.length > children.length) parent.lastElementChild?.remove();
+  children.forEach((child, index) => {
+    const old = parent.children[index];
+    if (!old) parent.append(child);
+    else if (!old.isEqualNode(child)) old.replaceWith(child);
+  });
+}
+
+export function setItems(list: Element, texts: readonly string[]): void {
+  const items = texts.map((text) => element('li', text));
+  setChildren(list, items);
+}
+
+/** Fills a `dl`. A label that repeats is shown once. */
+export function setTerms(list: Element, lines: readonly { label: string; text: string }[]): void {
+  const terms = lines.flatMap(({ label, text }, index) => [
+    ...(label === lines[index - 1]?.label ? [] : [element('dt', label)]),
+    element('dd', text),
+  ]);
+  setChildren(list, terms);
+}
+
+export const grouped = (count: number): string => count.toLocaleString('en');

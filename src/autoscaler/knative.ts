@@ -1,6 +1,6 @@
 // Knative's own arithmetic, from two averages to a pod count.
 import type { RevisionSettings } from '../config/types.ts';
-import type { Sizing, SizingReason } from './plan.ts';
+import type { Sizing } from './plan.ts';
 import { RecentPeak } from './recent-peak.ts';
 
 /** Knative decides every two seconds, and its rate limits are per decision. */
@@ -31,17 +31,22 @@ export const fewestByRate = (settings: RevisionSettings, ready: number): number 
 export const mostByRate = (settings: RevisionSettings, ready: number): number =>
   Math.ceil(Math.max(1, ready) * settings.maxScaleUpRate);
 
+/** Any need at all brings the spare pods with it, and is at least the activation scale. */
+export function withFloors(settings: RevisionSettings, need: number): Count {
+  if (need <= 0) return { pods: 0, reason: 'idle', until: undefined };
+  const pods = need + (settings.reachable ? settings.sparePods : 0);
+  if (pods < settings.activationScale) {
+    return { pods: settings.activationScale, reason: 'activation-scale', until: undefined };
+  }
+  return { pods, reason: pods > need ? 'spare-pods' : 'follows-load', until: undefined };
+}
+
 function limited(settings: RevisionSettings, ready: number, need: number): Count {
-  const paced = Math.min(
-    Math.max(need, fewestByRate(settings, ready)),
-    mostByRate(settings, ready),
-  );
-  const pods = need > 0 ? Math.max(paced, settings.activationScale) : paced;
-  let reason: SizingReason = need > 0 ? 'follows-load' : 'idle';
-  if (pods > paced) reason = 'activation-scale';
-  else if (pods > need) reason = 'scale-down-rate';
-  else if (pods < need) reason = 'scale-up-rate';
-  return { pods, reason, until: undefined };
+  const count = withFloors(settings, need);
+  const fewest = fewestByRate(settings, ready);
+  const most = Math.max(mostByRate(settings, ready), settings.activationScale);
+  if (count.pods < fewest) return { pods: fewest, reason: 'scale-down-rate', until: undefined };
+  return count.pods > most ? { pods: most, reason: 'scale-up-rate', until: undefined } : count;
 }
 
 export class KnativePolicy {

@@ -1,6 +1,7 @@
 import type { RevisionSettings } from '../config/types.ts';
 import type { Traffic } from '../protocol/stat.ts';
 import { CARRY_SECONDS } from './activators.ts';
+import { AdaptivePolicy, type Moment } from './adaptive.ts';
 import { BEAT_SECONDS, KnativePolicy, excessBurstCapacity } from './knative.ts';
 import type { Averages, Verdict } from './knative.ts';
 import { Meter } from './meter.ts';
@@ -24,7 +25,9 @@ export class Sizer {
   readonly #meter = new Meter();
   #windows: { stable: Window; panic: Window } | undefined;
   #knative: KnativePolicy | undefined;
+  /** The `knative` policy's latest decision. */
   #verdict: Verdict | undefined;
+  #adaptive: AdaptivePolicy | undefined;
   /** The last seconds with any data, and with any load. */
   #heardAt = -Infinity;
   #activeAt = -Infinity;
@@ -44,7 +47,7 @@ export class Sizer {
 
   /** Bursts met by held pods, ever. */
   get warmBursts(): number {
-    return 0;
+    return this.#adaptive?.warmBursts ?? 0;
   }
 
   /** Reports dropped because too many activators named this revision. */
@@ -55,14 +58,14 @@ export class Sizer {
   recordActivator(source: string, traffic: Traffic, stampMs: number, now: number): void {
     this.#advance(now);
     this.#meter.recordActivator(source, traffic, secondOf(stampMs), this.#second);
-    this.#measure();
+    this.#sample();
   }
 
   /** `traffic` is that of the whole revision. */
   recordScrape(traffic: Traffic, now: number): void {
     this.#advance(now);
     this.#meter.recordScrape(traffic, this.#second);
-    this.#measure();
+    this.#sample();
   }
 
   recordScrapeFailure(now: number): void {
@@ -80,14 +83,16 @@ export class Sizer {
   /** Undefined while there is no data. */
   size(settings: RevisionSettings, fleet: Fleet, now: number): Sizing | undefined {
     this.#advance(now);
-    if (settings !== this.#settings) this.#configure(settings);
     this.#fleet = fleet;
-    this.#measure();
+    if (settings === this.#settings) this.#measure();
+    else this.#configure(settings);
     if (!this.#hasData()) return undefined;
 
     const averages = this.#averages();
-    const woken = this.#verdict?.pods === 0 && this.#activeAt === this.#second;
-    const verdict = this.#verdict && !woken ? this.#verdict : this.#beat(averages);
+    const verdict =
+      settings.policy === 'adaptive'
+        ? this.#adaptivePolicy().decide(this.#moment(), averages.panic, now)
+        : this.#knativeVerdict(averages);
     if (verdict.pods === 0 && fleet.replicas === 0) this.#release();
     return {
       pods: verdict.pods,
@@ -116,12 +121,19 @@ export class Sizer {
 
   #configure(settings: RevisionSettings): void {
     if (settings.metric !== this.#settings.metric) {
-      this.#windows = undefined;
+      this.#release();
+      this.#trustedFrom = this.#second + windowSeconds(settings.stableWindowMs);
+    }
+    if (settings.policy !== this.#settings.policy) {
+      this.#knative = this.#verdict = undefined;
+      this.#adaptive?.release();
+      // The new policy has not seen the last window, so it may not shrink the revision yet.
       this.#trustedFrom = this.#second + windowSeconds(settings.stableWindowMs);
     }
     this.#settings = settings;
     this.#windows?.stable.resize(this.#stableSeconds);
     this.#windows?.panic.resize(windowSeconds(settings.panicWindowMs));
+    this.#sample();
   }
 
   /** Ends every second before `now`. */
@@ -139,7 +151,33 @@ export class Sizer {
   }
 
   #endSecond(): void {
-    if ((this.#second + 1) % BEAT_SECONDS === 0) this.#beat(this.#averages());
+    if (this.#settings.policy === 'adaptive') this.#adaptivePolicy().endSecond(this.#moment());
+    else if ((this.#second + 1) % BEAT_SECONDS === 0) this.#beat(this.#averages());
+  }
+
+  #sample(): void {
+    this.#measure();
+    if (this.#settings.policy !== 'adaptive' || !this.#hasData()) return;
+    this.#adaptivePolicy().sample(this.#moment());
+  }
+
+  #adaptivePolicy(): AdaptivePolicy {
+    return (this.#adaptive ??= new AdaptivePolicy(this.#fleet.ready));
+  }
+
+  #moment(): Moment {
+    const [settings, fleet, reading] = [this.#settings, this.#fleet, this.#meter];
+    return { settings, fleet, reading, second: this.#second, active: this.#isActive() };
+  }
+
+  #isActive(): boolean {
+    return this.#second - this.#activeAt < this.#stableSeconds;
+  }
+
+  /** The first data, and a request at zero, do not wait for the next beat. */
+  #knativeVerdict(averages: Averages): Verdict {
+    const woken = this.#verdict?.pods === 0 && this.#activeAt === this.#second;
+    return this.#verdict && !woken ? this.#verdict : this.#beat(averages);
   }
 
   #beat(averages: Averages): Verdict {
@@ -162,6 +200,7 @@ export class Sizer {
     }
     if (!this.#hasData()) {
       this.#windows = this.#verdict = undefined;
+      this.#adaptive?.release();
       if (this.#fleet.replicas === 0) meter.reset(second);
       return;
     }
@@ -177,7 +216,7 @@ export class Sizer {
 
   #averages(): Averages {
     const { algorithm } = this.#settings;
-    const least = this.#second - this.#activeAt < this.#stableSeconds ? TRACE_OF_LOAD : 0;
+    const least = this.#isActive() ? TRACE_OF_LOAD : 0;
     return {
       stable: Math.max(least, this.#windows?.stable.average(this.#second, algorithm) ?? 0),
       panic: this.#windows?.panic.average(this.#second, algorithm) ?? 0,
@@ -186,5 +225,6 @@ export class Sizer {
 
   #release(): void {
     this.#windows = this.#knative = undefined;
+    this.#adaptive?.release();
   }
 }

@@ -11,6 +11,7 @@ const settingsOf = (spec) => ({
   panicWindowMs: spec.panicWindowSeconds * 1000,
   scaleDownDelayMs: spec.scaleDownDelaySeconds * 1000,
   maxScale: 0,
+  sparePods: 0,
 });
 
 /** Feeds the recorded Stats straight into the windows, as Knative's collector does. */

@@ -1,0 +1,97 @@
+// The scale-down backoff: how long to keep idle pods, learned from how soon they were wanted again.
+
+// Pods are grouped in levels, each a quarter taller than the one below: 1, 2, 3, 4, 5, 7, 9, 12...
+// Forty-eight of them reach 150,000 pods, the most that Kubernetes supports in a cluster.
+const LEVEL_GROWTH = 1.25;
+const LEVELS = 48;
+// Idle gaps are counted in bins, each 30 % longer than the last, from 8 s to 70 minutes.
+const GAP_EDGES = Array.from({ length: 25 }, (_, bin) => Math.round(8 * 1.3 ** bin));
+// Meeting a burst without a pod is taken to cost as much as keeping the pod idle for this long.
+const MISS_PRICE_SECONDS = 300;
+// Each new gap takes a tenth of the weight of those before it, so a changed rhythm wins in time.
+const FADE_PER_GAP = 0.9;
+// What was learned also halves every four hours, against a fixed doubt that the load never returns.
+const HALF_LIFE_SECONDS = 4 * 3600;
+const DOUBT = 0.1;
+
+/** One band of capacity, and how long it has tended to sit idle. */
+class Level {
+  /** The most pods, within this band, that its latest use needed; and when it last needed them. */
+  pods = 0;
+  neededAt = -Infinity;
+  usedAt = -Infinity;
+  keepSeconds = 0;
+  /** Fading counts of idle gaps. The extra bin is for those longer than any hold. */
+  #gaps: Float32Array | undefined;
+  #learnedAt = 0;
+
+  use(pods: number, second: number, longestSeconds: number): void {
+    const returned = second - this.usedAt > 1;
+    const kept = second <= this.keptUntil(longestSeconds);
+    if (returned && this.pods > 0) this.#learn(second - this.neededAt, second, longestSeconds);
+    if (!kept || pods > this.pods) this.pods = pods;
+    if (returned || pods === this.pods) this.neededAt = second;
+    this.usedAt = second;
+  }
+
+  keptUntil(longestSeconds: number): number {
+    return this.neededAt + Math.min(this.keepSeconds, longestSeconds);
+  }
+
+  #learn(gapSeconds: number, second: number, longestSeconds: number): void {
+    const fade = FADE_PER_GAP * 0.5 ** ((second - this.#learnedAt) / HALF_LIFE_SECONDS);
+    const gaps = (this.#gaps ??= new Float32Array(GAP_EDGES.length + 1));
+    const found = GAP_EDGES.findIndex((edge) => edge >= gapSeconds);
+    const bin = found < 0 ? GAP_EDGES.length : found;
+    gaps.forEach((count, i) => (gaps[i] = count * fade + (i === bin ? 1 : 0)));
+    this.#learnedAt = second;
+    this.keepSeconds = cheapestKeep(gaps, longestSeconds);
+  }
+}
+
+/** The keep-alive that would have cost least over these gaps: idle time plus the price of misses. */
+function cheapestKeep(gaps: Float32Array, longestSeconds: number): number {
+  let missed = gaps.reduce((a, b) => a + b);
+  let bridgedSeconds = 0;
+  let best = { seconds: 0, cost: missed * MISS_PRICE_SECONDS };
+  for (const [bin, seconds] of GAP_EDGES.entries()) {
+    if ((GAP_EDGES[bin - 1] ?? 0) >= longestSeconds) break;
+    const count = gaps[bin] ?? 0;
+    bridgedSeconds += count * seconds;
+    missed -= count;
+    const cost = bridgedSeconds + (missed + DOUBT) * seconds + missed * MISS_PRICE_SECONDS;
+    if (cost < best.cost) best = { seconds, cost };
+  }
+  return best.seconds;
+}
+
+export interface Hold {
+  readonly pods: number;
+  /** The last second of the hold. */
+  readonly through: number;
+}
+
+/** A learned keep-alive for each level of capacity. Its size does not depend on the traffic. */
+export class Backoff {
+  readonly #levels: Level[] = [];
+
+  /** Takes in the pods that a second needed. */
+  learn(need: number, second: number, longestSeconds: number): void {
+    let below = 0;
+    for (let i = 0; i < LEVELS && need > below; i++) {
+      const top = Math.max(below + 1, Math.ceil(below * LEVEL_GROWTH));
+      (this.#levels[i] ??= new Level()).use(Math.min(need, top), second, longestSeconds);
+      below = top;
+    }
+  }
+
+  hold(second: number, longestSeconds: number): Hold | undefined {
+    for (let i = this.#levels.length - 1; i >= 0; i--) {
+      const level = this.#levels[i];
+      if (!level?.keepSeconds) continue;
+      const through = level.keptUntil(longestSeconds);
+      if (second <= through) return { pods: level.pods, through };
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,83 @@
+// Three small memories that keep a decision from undoing the one before it.
+import type { RevisionSettings } from '../config/types.ts';
+import type { Hold } from './backoff.ts';
+import { BEAT_SECONDS, excessBurstCapacity } from './knative.ts';
+import type { Fleet } from './plan.ts';
+
+// A dip of one pod, or of this share of a large fleet, is noise around a boundary.
+const NOISE_SHARE = 0.05;
+// A dip that lasts longer than this is a change of load.
+const LONGEST_DIP_SECONDS = 300;
+// Leaving the activator takes this share of the burst capacity on top of it.
+const SERVE_MARGIN = 0.1;
+
+/** Once a small dip has been reversed, sits out later dips of up to twice its length. */
+export class FlapGuard {
+  #pods = 0;
+  #neededAt = -Infinity;
+  #keepSeconds = 0;
+
+  learn(need: number, second: number): void {
+    const dipSeconds = second - this.#neededAt - 1;
+    const noise = Math.max(1, this.#pods * NOISE_SHARE);
+    const near = need > 0 && Math.abs(need - this.#pods) <= noise;
+    if (!near || dipSeconds > LONGEST_DIP_SECONDS) this.#keepSeconds = 0;
+    else if (need < this.#pods) return;
+    else this.#keepSeconds = Math.max(this.#keepSeconds, 2 * dipSeconds);
+    this.#pods = need;
+    this.#neededAt = second;
+  }
+
+  hold(second: number, longestSeconds: number): Hold | undefined {
+    const seconds = Math.min(this.#keepSeconds, LONGEST_DIP_SECONDS, longestSeconds);
+    const through = this.#neededAt + seconds;
+    return seconds > 0 && second <= through ? { pods: this.#pods, through } : undefined;
+  }
+}
+
+/** Brings the activator in at once, and lets it go only with room to spare and after a calm. */
+export class BurstGuard {
+  #calmFrom = -Infinity;
+
+  absorbs(settings: RevisionSettings, fleet: Fleet, load: number, second: number): boolean {
+    const excess = excessBurstCapacity(settings, fleet.ready, load);
+    if (settings.targetBurstCapacity <= 0) return excess >= 0;
+    if (excess < 0) {
+      const unsettled = fleet.mode === 'Serve' || second < this.#calmFrom;
+      if (unsettled) this.#calmFrom = second + settings.stableWindowMs / 1000;
+      return false;
+    }
+    if (second < this.#calmFrom) return false;
+    return fleet.mode === 'Serve' || excess >= settings.targetBurstCapacity * SERVE_MARGIN;
+  }
+}
+
+/**
+ * Knative's rate limits are per decision, two seconds apart. We decide far more often, so ours
+ * start from the ready pods as they were before any change in the last two seconds.
+ */
+export class Pace {
+  #ready: number;
+  #before = 0;
+  #settledAt = -Infinity;
+
+  constructor(ready: number) {
+    this.#ready = ready;
+  }
+
+  note(ready: number, now: number): void {
+    if (ready === this.#ready) return;
+    const turned = Math.sign(ready - this.#ready) !== Math.sign(this.#ready - this.#before);
+    if (turned || now >= this.#settledAt) this.#before = this.#ready;
+    this.#settledAt = now + BEAT_SECONDS * 1000;
+    this.#ready = ready;
+  }
+
+  most(now: number): number {
+    return now < this.#settledAt ? Math.max(this.#before, this.#ready) : this.#ready;
+  }
+
+  fewest(now: number): number {
+    return now < this.#settledAt ? Math.min(this.#before, this.#ready) : this.#ready;
+  }
+}

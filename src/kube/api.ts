@@ -24,6 +24,8 @@ export interface ApiCall {
   readonly path: string;
   readonly body?: unknown;
   readonly signal?: AbortSignal | undefined;
+  /** Counted from sending. The lane's own if absent. */
+  readonly deadlineMs?: number | undefined;
   /** Asked just before sending, after any wait. False withdraws the call. */
   readonly guard?: (() => boolean) | undefined;
 }
@@ -120,7 +122,7 @@ export class KubeApi {
   async #send(call: ApiCall, flight: AbortController): Promise<ApiResult> {
     const { lane, method, path } = call;
     const { signal } = flight;
-    const { deadlineMs } = LANE_LIMITS[lane];
+    const { deadlineMs = LANE_LIMITS[lane].deadlineMs } = call;
     const deadline = this.#runtime.clock.after(deadlineMs, () =>
       flight.abort(new DeadlinePassed(`no answer within ${deadlineMs / 1000} s`)),
     );

@@ -5,7 +5,7 @@ import type { ObjectView } from './views.ts';
 export type OnChange<T> = (next: T | undefined, previous: T | undefined) => void;
 
 /** The versions of one resource are decimal integers of any length. */
-const newer = (a: string, b: string): boolean =>
+export const newer = (a: string, b: string): boolean =>
   a.length === b.length ? a > b : a.length > b.length;
 
 /** The views of one resource, merged from lists, watch events and answers to our own requests. */

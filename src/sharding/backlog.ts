@@ -1,0 +1,45 @@
+import type { StatMessage } from '../protocol/stat.ts';
+import type { Clock } from '../runtime/clock.ts';
+import type { LabelledCounter } from '../runtime/metrics.ts';
+
+export const FORWARD_OUTCOMES = ['sent', 'expired', 'overflowed'] as const;
+export type ForwardCounter = LabelledCounter<(typeof FORWARD_OUTCOMES)[number]>;
+
+// A few MiB, and a few seconds of reports from a very large cluster.
+export const MAX_BACKLOG = 20_000;
+// Outlasts the replacement of a crashed holder. Age is counted from the stamp, which forwarding
+// keeps, so a Stat that two replicas pass to each other expires too.
+export const MAX_AGE_MS = 20_000;
+
+/** Stats that wait for their bucket's holder. The oldest give way. */
+export class Backlog {
+  readonly #clock: Clock;
+  readonly #outcomes: ForwardCounter;
+  #messages: StatMessage[] = [];
+
+  constructor(clock: Clock, outcomes: ForwardCounter) {
+    this.#clock = clock;
+    this.#outcomes = outcomes;
+  }
+
+  get size(): number {
+    return this.#messages.length;
+  }
+
+  add(messages: readonly StatMessage[]): void {
+    for (const message of messages) this.#messages.push(message);
+    const excess = this.#messages.length - MAX_BACKLOG;
+    if (excess <= 0) return;
+    this.#messages.splice(0, excess);
+    this.#outcomes.add('overflowed', excess);
+  }
+
+  /** Empties the backlog, and returns what has not expired. */
+  take(): StatMessage[] {
+    const oldest = (this.#clock.now() - MAX_AGE_MS) / 1000;
+    const fresh = this.#messages.filter(({ stat }) => stat.timestamp >= oldest);
+    this.#outcomes.add('expired', this.#messages.length - fresh.length);
+    this.#messages = [];
+    return fresh;
+  }
+}

@@ -1,0 +1,37 @@
+// Knative places keys with 64-bit FNV-1a, modulo 2048. Neither step of FNV carries high bits
+// downwards, so the low 11 bits of its constants are all that is needed.
+const PLACES = 2048;
+const OFFSET_BASIS = 0x325;
+const PRIME = 0x1b3;
+const SALT = Buffer.from('start-angle-salt');
+
+function hash(bytes: Uint8Array, from = OFFSET_BASIS): number {
+  let state = from;
+  for (const byte of bytes) state = ((state ^ byte) * PRIME) & (PLACES - 1);
+  return state;
+}
+
+const twoDigits = (n: number): string => String(n).padStart(2, '0');
+
+/** Knative's division of revisions among replicas. */
+export class Buckets {
+  readonly names: readonly string[];
+  readonly #hashes: readonly number[];
+
+  constructor(total: number) {
+    this.names = Array.from(
+      { length: total },
+      (_, index) => `autoscaler-bucket-${twoDigits(index)}-of-${twoDigits(total)}`,
+    );
+    this.#hashes = this.names.map((name) => hash(Buffer.from(name)));
+  }
+
+  /** The index of the first bucket at or above the key's place, wrapping round. */
+  indexOf(key: string): number {
+    if (this.#hashes.length === 1) return 0;
+    const bytes = Buffer.from(key);
+    const place = hash(SALT, hash(bytes));
+    const distances = this.#hashes.map((name) => (hash(bytes, name) - place + PLACES) % PLACES);
+    return distances.indexOf(Math.min(...distances));
+  }
+}

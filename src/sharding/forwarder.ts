@@ -1,0 +1,151 @@
+import type { AddressLedger } from '../cardinality/ledger.ts';
+import type { StatMessage } from '../protocol/stat.ts';
+import { backoffMs } from '../runtime/backoff.ts';
+import type { Timer } from '../runtime/clock.ts';
+import type { Resolver, Runtime } from '../runtime/runtime.ts';
+import { Backlog, type ForwardCounter } from './backlog.ts';
+import { parseHolder } from './lease.ts';
+import type { DialPeer, PeerLink } from './peer.ts';
+
+export interface ForwarderOptions {
+  /** The full name of the bucket's Service. */
+  readonly host: string;
+  readonly dialPeer: DialPeer;
+  readonly resolver: Resolver;
+  readonly ledger: Pick<AddressLedger, 'note'>;
+  readonly outcomes: ForwardCounter;
+}
+
+// As in Knative, the Service gets its turn if the pod has not answered by then.
+const FIRST_DIAL_MS = 500;
+// What an activator allows for a handshake.
+const LONG_DIAL_MS = 3000;
+const RETRY = { firstMs: 250, maxMs: 2000 };
+// Keeps a message well under the receiver's size limit.
+const BATCH = 2000;
+// Two replicas that each take the other for the holder must not rally at the speed of the network.
+const MIN_GAP_MS = 10;
+
+/** All that belongs to one holder, and is dropped when the bucket changes hands. */
+interface Route {
+  readonly holder: string;
+  link: PeerLink | undefined;
+  dialling: AbortController | undefined;
+  failures: number;
+}
+
+/** Passes one bucket's Stats to its holder, and keeps them briefly while there is none. */
+export class Forwarder {
+  readonly #runtime: Runtime;
+  readonly #options: ForwarderOptions;
+  readonly #backlog: Backlog;
+  #route: Route | undefined;
+  #timer: Timer | undefined;
+  #sentAt = -Infinity;
+
+  constructor(runtime: Runtime, options: ForwarderOptions) {
+    this.#runtime = runtime;
+    this.#options = options;
+    this.#backlog = new Backlog(runtime.clock, options.outcomes);
+  }
+
+  get waiting(): number {
+    return this.#backlog.size;
+  }
+
+  /** Undefined: nobody to send to. */
+  aim(holder: string | undefined): void {
+    const last = this.#route;
+    if (holder === last?.holder) return;
+    this.#route = holder
+      ? { holder, link: undefined, dialling: undefined, failures: 0 }
+      : undefined;
+    last?.dialling?.abort();
+    last?.link?.close();
+    this.#cancelTimer();
+    this.#flush();
+  }
+
+  forward(messages: readonly StatMessage[]): void {
+    this.#backlog.add(messages);
+    this.#flush();
+  }
+
+  /** Stops, and hands over what was still waiting. */
+  drain(): StatMessage[] {
+    const messages = this.#backlog.take();
+    this.aim(undefined);
+    this.#cancelTimer();
+    return messages;
+  }
+
+  #flush(): void {
+    const route = this.#route;
+    if (this.#timer || route?.dialling || this.#backlog.size === 0) return;
+    const now = this.#runtime.clock.now();
+    if (now < this.#sentAt + MIN_GAP_MS) return this.#flushIn(this.#sentAt + MIN_GAP_MS - now);
+    const messages = this.#backlog.take();
+    let sent = 0;
+    while (sent < messages.length && route?.link?.send(messages.slice(sent, sent + BATCH))) {
+      sent = Math.min(messages.length, sent + BATCH);
+      this.#sentAt = now;
+    }
+    this.#options.outcomes.add('sent', sent);
+    if (sent === messages.length) return;
+    this.#backlog.add(messages.slice(sent));
+    if (route && !route.link) void this.#connect(route);
+    // Without a holder, waking only serves to expire the backlog.
+    else this.#flushIn(route ? RETRY.firstMs : RETRY.maxMs);
+  }
+
+  async #connect(route: Route): Promise<void> {
+    const { host, resolver } = this.#options;
+    const { ip, podName } = parseHolder(route.holder);
+    const patienceMs = route.failures === 0 ? FIRST_DIAL_MS : LONG_DIAL_MS;
+    route.dialling = new AbortController();
+    let link = ip === undefined ? undefined : await this.#dial(route, ip, patienceMs);
+    if (!link && route === this.#route) {
+      const serviceIp = await resolver.resolve(host);
+      if (serviceIp !== undefined && route === this.#route) {
+        link = await this.#dial(route, serviceIp, LONG_DIAL_MS);
+        if (!link) resolver.forget(host);
+      }
+    }
+    route.dialling = undefined;
+    if (route !== this.#route) return link?.close();
+    route.link = link;
+    if (link) {
+      route.failures = 0;
+      return this.#flush();
+    }
+    this.#runtime.log.failure('cannot reach the holder of a bucket', host, { holder: podName });
+    this.#flushIn(backoffMs(++route.failures, RETRY, this.#runtime.random));
+  }
+
+  async #dial(route: Route, ip: string, patienceMs: number): Promise<PeerLink | undefined> {
+    const { host, dialPeer, ledger } = this.#options;
+    const dialling = (route.dialling = new AbortController());
+    const deadline = this.#runtime.clock.after(patienceMs, () => dialling.abort());
+    let closed = false;
+    const onClose = (): void => {
+      closed = true;
+      route.link = undefined;
+    };
+    ledger.note(host, ip);
+    const link = await dialPeer({ ip, host, signal: dialling.signal, onClose });
+    deadline.cancel();
+    return closed ? undefined : link;
+  }
+
+  #flushIn(delayMs: number): void {
+    this.#timer = this.#runtime.clock.after(delayMs, () => {
+      this.#timer = undefined;
+      this.#flush();
+    });
+  }
+
+  #cancelTimer(): void {
+    this.#timer?.cancel();
+    this.#timer = undefined;
+  }
+}

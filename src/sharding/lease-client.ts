@@ -1,0 +1,61 @@
+import type { ApiCall, ApiResult, KubeApi } from '../kube/api.ts';
+import { pathOf } from '../kube/resources.ts';
+import type { Log } from '../runtime/log.ts';
+import { LEASES, type LeaseSpec, type LeaseView, type Timing } from './lease.ts';
+
+/** Reads and writes the Leases of one namespace. */
+export class LeaseClient {
+  readonly #api: KubeApi;
+  readonly #log: Log;
+  readonly #namespace: string;
+  readonly #deadlineMs: number;
+
+  constructor(api: KubeApi, log: Log, namespace: string, timing: Timing) {
+    this.#api = api;
+    this.#log = log;
+    this.#namespace = namespace;
+    // Leaves time for a second try before the permit lapses.
+    this.#deadlineMs = timing.validMs / 2;
+  }
+
+  async read(name: string, signal: AbortSignal): Promise<LeaseView | 'absent' | 'failed'> {
+    const result = await this.#call({ method: 'GET', signal }, name);
+    return !result.ok && result.status === 404 ? 'absent' : this.#viewOf(result, name, signal);
+  }
+
+  /** Replaces exactly `base`, or creates the Lease if there is none. */
+  async write(
+    name: string,
+    base: LeaseView | undefined,
+    spec: LeaseSpec,
+    signal: AbortSignal,
+  ): Promise<LeaseView | 'outdated' | 'failed'> {
+    const { spec: _replaced, ...metadata } = base ?? { namespace: this.#namespace, name, spec };
+    const body = { apiVersion: LEASES.apiVersion, kind: LEASES.kind, metadata, spec };
+    const result = await (base
+      ? this.#call({ method: 'PUT', body, signal }, name)
+      : this.#call({ method: 'POST', body, signal }));
+    if (!result.ok && (result.status === 409 || (base && result.status === 404))) return 'outdated';
+    return this.#viewOf(result, name, signal);
+  }
+
+  async delete(name: string, signal: AbortSignal): Promise<void> {
+    await this.#call({ method: 'DELETE', signal }, name);
+  }
+
+  #call(call: Pick<ApiCall, 'method' | 'body' | 'signal'>, name?: string): Promise<ApiResult> {
+    const path = pathOf(LEASES, this.#namespace, name);
+    return this.#api.call({ ...call, lane: 'lease', path, deadlineMs: this.#deadlineMs });
+  }
+
+  #viewOf(result: ApiResult, lease: string, signal: AbortSignal): LeaseView | 'failed' {
+    if (result.ok && (result.object as { metadata?: object } | undefined)?.metadata) {
+      return LEASES.view(result.object);
+    }
+    // KubeApi has named a missing right.
+    if (signal.aborted || (!result.ok && result.status === 403)) return 'failed';
+    const cause = result.ok ? 'the answer is not a Lease' : result.message;
+    this.#log.failure('a Lease request failed', 'lease', { lease, cause });
+    return 'failed';
+  }
+}

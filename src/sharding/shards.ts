@@ -1,0 +1,175 @@
+import type { AddressLedger } from '../cardinality/ledger.ts';
+import type { ElectionSettings } from '../config/types.ts';
+import type { KubeApi } from '../kube/api.ts';
+import { keyOf, type StatMessage } from '../protocol/stat.ts';
+import { serviceHost } from '../runtime/address.ts';
+import type { LabelledCounter } from '../runtime/metrics.ts';
+import type { Resolver, Runtime } from '../runtime/runtime.ts';
+import { Backlog, FORWARD_OUTCOMES, type ForwardCounter } from './backlog.ts';
+import { publishBucket } from './bucket-service.ts';
+import { Buckets } from './buckets.ts';
+import { Election } from './election.ts';
+import { LEASE_EVENTS, type Elector, type LeaseEvent } from './elector.ts';
+import { Forwarder } from './forwarder.ts';
+import { holderIdentity, parseHolder, timingOf } from './lease.ts';
+import type { DialPeer } from './peer.ts';
+
+export interface ShardsOptions {
+  readonly api: KubeApi;
+  readonly dialPeer: DialPeer;
+  readonly resolver: Resolver;
+  readonly ledger: Pick<AddressLedger, 'note'>;
+  readonly identity: {
+    readonly podName: string;
+    readonly podIp: string;
+    readonly namespace: string;
+    readonly clusterDomain: string;
+  };
+  /** `owns` or `permit` changed for some bucket. Stats that were kept for it follow this call. */
+  onChange(): void;
+  deliver(messages: StatMessage[]): void;
+}
+
+interface Shard {
+  readonly elector: Elector;
+  readonly forwarder: Forwarder;
+}
+
+const ANNOUNCEMENTS: Readonly<Record<LeaseEvent, readonly ['info' | 'warn', string]>> = {
+  acquired: ['info', 'took over a bucket'],
+  lapsed: ['warn', 'a Lease was not renewed in time, so its writes have stopped'],
+  resumed: ['info', 'a Lease was renewed again, so its writes resume'],
+  lost: ['warn', 'lost a bucket'],
+  released: ['info', 'gave up a bucket'],
+};
+
+/** Which revisions are this replica's, and where the Stats of the others go. */
+export class Shards {
+  readonly #runtime: Runtime;
+  readonly #options: ShardsOptions;
+  readonly #events: LabelledCounter<LeaseEvent>;
+  readonly #outcomes: ForwardCounter;
+  /** Stats that arrive before the number of buckets is known. */
+  readonly #early: Backlog;
+  #running: { readonly buckets: Buckets; readonly election: Election } | undefined;
+  #shards: readonly Shard[] = [];
+
+  constructor(runtime: Runtime, options: ShardsOptions) {
+    this.#runtime = runtime;
+    this.#options = options;
+    const { metrics } = runtime;
+    this.#events = metrics.counterBy({
+      name: 'tidegate_lease_events_total',
+      help: "Changes in this replica's hold on bucket Leases.",
+      label: 'event',
+      values: LEASE_EVENTS,
+    });
+    this.#outcomes = metrics.counterBy({
+      name: 'tidegate_forwarded_stats_total',
+      help: "Stats for another replica's bucket, by what became of them.",
+      label: 'outcome',
+      values: FORWARD_OUTCOMES,
+    });
+    this.#early = new Backlog(runtime.clock, this.#outcomes);
+    metrics.gauge(
+      { name: 'tidegate_buckets_held', help: 'Buckets that this replica may write for now.' },
+      () => this.#shards.filter(({ elector }) => elector.permit).length,
+    );
+    metrics.gauge(
+      { name: 'tidegate_forward_backlog', help: "Stats waiting for their bucket's holder." },
+      () => this.#shards.reduce((sum, { forwarder }) => sum + forwarder.waiting, this.#early.size),
+    );
+  }
+
+  /** Another replica is known to be running. A standby for the only bucket cannot be seen. */
+  get hasPeers(): boolean {
+    return this.#running?.election.hasPeers ?? false;
+  }
+
+  /** Ours as far as we know: true through an API outage, until another holder is seen. */
+  owns(key: string): boolean {
+    return this.#shardOf(key)?.elector.held ?? false;
+  }
+
+  /** Defined only while the key's Lease is valid at this instant. Aborts when it no longer is. */
+  permit(key: string): AbortSignal | undefined {
+    return this.#shardOf(key)?.elector.permit;
+  }
+
+  holdsBucket(name: string): boolean {
+    return this.#shards.some(({ elector }) => elector.held && elector.name === name);
+  }
+
+  /** A pod name. */
+  holderOf(key: string): string | undefined {
+    const elector = this.#shardOf(key)?.elector;
+    if (elector?.held) return this.#options.identity.podName;
+    const rival = elector?.rival;
+    return rival && parseHolder(rival).podName;
+  }
+
+  /** Delivers our Stats, and forwards or briefly keeps the rest. They must be stamped. */
+  route(messages: StatMessage[]): void {
+    const [first, second] = this.#shards;
+    if (!first) return this.#early.add(messages);
+    if (!second) return this.#send(first, messages);
+    const groups = this.#shards.map((): StatMessage[] => []);
+    for (const message of messages) groups[this.#indexOf(keyOf(message))]?.push(message);
+    for (const [index, shard] of this.#shards.entries()) this.#send(shard, groups[index] ?? []);
+  }
+
+  /** Takes part in the elections until the signal aborts, then releases our Leases. */
+  async run(settings: ElectionSettings, signal: AbortSignal): Promise<void> {
+    const { api, identity, dialPeer, resolver, ledger } = this.#options;
+    const buckets = new Buckets(settings.buckets);
+    const election = new Election(this.#runtime, {
+      api,
+      namespace: identity.namespace,
+      holder: holderIdentity(identity.podName, identity.podIp),
+      buckets: buckets.names,
+      timing: timingOf(settings),
+      onEvent: (elector, event) => this.#announce(elector, event),
+      onNews: () => {
+        for (const { elector, forwarder } of this.#shards) forwarder.aim(elector.rival);
+      },
+    });
+    this.#running = { buckets, election };
+    this.#shards = election.electors.map((elector) => {
+      const host = serviceHost(elector.name, identity.namespace, identity.clusterDomain);
+      const options = { host, dialPeer, resolver, ledger, outcomes: this.#outcomes };
+      return { elector, forwarder: new Forwarder(this.#runtime, options) };
+    });
+    this.route(this.#early.take());
+    await election.run(signal);
+    for (const { forwarder } of this.#shards) forwarder.drain();
+    this.#shards = [];
+  }
+
+  #indexOf(key: string): number {
+    return this.#running?.buckets.indexOf(key) ?? 0;
+  }
+
+  #shardOf(key: string): Shard | undefined {
+    return this.#shards[this.#indexOf(key)];
+  }
+
+  #send({ elector, forwarder }: Shard, messages: StatMessage[]): void {
+    if (messages.length === 0) return;
+    if (elector.held) this.#options.deliver(messages);
+    else forwarder.forward(messages);
+  }
+
+  #announce(elector: Elector, event: LeaseEvent): void {
+    const [level, message] = ANNOUNCEMENTS[event];
+    this.#runtime.log[level](message, { bucket: elector.name });
+    this.#events.add(event);
+    this.#options.onChange();
+    const shard = this.#shards.find((each) => each.elector === elector);
+    if (shard && event === 'acquired') this.#send(shard, shard.forwarder.drain());
+    const { permit, name } = elector;
+    if (!permit) return;
+    const { namespace, podIp: ip } = this.#options.identity;
+    // It never rejects, and it ends when the permit does.
+    void publishBucket(this.#runtime, this.#options.api, { namespace, name, ip }, permit);
+  }
+}

@@ -109,7 +109,7 @@ export function nextStatus(pass: Pass, seen: Observations, now: number): ScalerS
     const old = conditionOf(before, type);
     return transition(old, type, judge(old), now);
   };
-  const routing = seen.routing?.privateServiceName ? seen.routing : undefined;
+  const routing = seen.routing?.privateServiceName && !seen.foreign ? seen.routing : undefined;
   const serviceName = routing?.serviceName ?? before.serviceName;
 
   const active = next('Active', (old) => activeVerdict(pass, seen, old));

@@ -1,0 +1,269 @@
+// The only wiring: what is built from what, in which order it starts, and how it stops.
+import { setMaxListeners } from 'node:events';
+import { createProbe, type ProbeActivator } from './activator/probe.ts';
+import { StatsServer } from './activator/server.ts';
+import { AddressLedger } from './cardinality/ledger.ts';
+import { MetricRegistry } from './cardinality/registry.ts';
+import type { ClusterConfig } from './config/cluster.ts';
+import { Caches } from './controller/caches.ts';
+import { Configuration, type ConfigurationOptions } from './controller/configuration.ts';
+import { Controller } from './controller/controller.ts';
+import { LiveRole } from './controller/live-role.ts';
+import { ShadowRole } from './controller/shadow-role.ts';
+import type { RevisionSource } from './controller/snapshot.ts';
+import type { RateLimit } from './kube/admission.ts';
+import { KubeApi } from './kube/api.ts';
+import type { KubeConfig } from './kube/credentials.ts';
+import type { ApiTransport } from './kube/transport.ts';
+import { createApiTransport } from './kube/undici-transport.ts';
+import type { StatMessage } from './protocol/stat.ts';
+import { sleep, systemClock } from './runtime/clock.ts';
+import { messageOf } from './runtime/log.ts';
+import { createLogger } from './runtime/logger.ts';
+import { createResolver } from './runtime/resolver.ts';
+import type { Resolver, Runtime } from './runtime/runtime.ts';
+import { Scraper } from './scraper/scraper.ts';
+import type { ScrapeTransport } from './scraper/transport.ts';
+import { createScrapeTransport } from './scraper/undici-transport.ts';
+import type { DialPeer } from './sharding/peer.ts';
+import { Shards } from './sharding/shards.ts';
+import { createPeerDialer } from './sharding/ws-dialer.ts';
+import { StatusServer } from './status/server.ts';
+
+export interface Identity {
+  readonly podName: string;
+  readonly podIp: string;
+  /** Knative's system namespace. */
+  readonly namespace: string;
+  readonly clusterDomain: string;
+  readonly shadow: boolean;
+  readonly mapNames?: ConfigurationOptions['mapNames'];
+}
+
+/** Everything that touches a network. */
+export interface Wires {
+  readonly api: ApiTransport;
+  readonly scrape: ScrapeTransport;
+  readonly probe: ProbeActivator;
+  readonly dialPeer: DialPeer;
+  readonly resolver: Resolver;
+}
+
+export interface CoreOptions {
+  activatorLinked(): boolean;
+  readonly apiRate?: RateLimit | undefined;
+  readonly ledger?: AddressLedger;
+  /** Called once, when the settings that only apply at start are known. */
+  onConfigured?(config: ClusterConfig): Promise<void>;
+}
+
+export interface Core {
+  readonly revisions: RevisionSource;
+  readonly configuration: Configuration;
+  readonly scraper: Scraper;
+  readonly shards: Shards;
+  readonly ready: boolean;
+  readonly alive: boolean;
+  /** Takes reports from activators and other replicas, already checked and stamped. */
+  accept(messages: StatMessage[]): void;
+  stop(): Promise<void>;
+}
+
+const SYNC_POLL_MS = 50;
+
+/** The whole autoscaler but for its sockets, so that it also runs in virtual time. */
+export function startCore(
+  runtime: Runtime,
+  wires: Wires,
+  identity: Identity,
+  options: CoreOptions,
+): Core {
+  const { clock, log } = runtime;
+  const { podName, namespace, clusterDomain, shadow, mapNames = {} } = identity;
+  const { resolver, dialPeer, probe } = wires;
+  const ledger = options.ledger ?? new AddressLedger(runtime.metrics);
+  const api = new KubeApi(runtime, wires.api, options.apiRate);
+  const scraper = new Scraper(runtime, {
+    transport: wires.scrape,
+    resolver,
+    ledger,
+    clusterDomain,
+  });
+  const caches = new Caches(runtime, api, (key) => controller.mark(key));
+  const configuration = new Configuration(runtime, api, {
+    namespace,
+    mapNames,
+    onChange(config) {
+      log.setLevel(config.logLevel);
+      scraper.configure(config.network);
+      controller.markAll();
+    },
+  });
+  const shards = new Shards(runtime, {
+    api,
+    dialPeer,
+    resolver,
+    ledger,
+    identity,
+    onChange: () => controller.markAll(),
+    deliver: (messages) => controller.accept(messages),
+  });
+  const activatorLinked = (): boolean => options.activatorLinked();
+  const parts = { api, caches, configuration, scraper, shards, probe, podName, activatorLinked };
+  const controller: Controller = new Controller(runtime, {
+    ...parts,
+    role: (decider) =>
+      shadow ? new ShadowRole(() => clock.now()) : new LiveRole(runtime, parts, decider),
+  });
+
+  const stopping = new AbortController();
+  const { signal } = stopping;
+  const informers = [...configuration.informers, ...caches.all];
+  // Every informer and every wait listens to this one signal.
+  setMaxListeners(0, signal);
+  let state: 'syncing' | 'running' | 'broken' = 'syncing';
+
+  // A Lease is taken only with full caches: its last holder can do better until then.
+  async function lead(): Promise<void> {
+    while (!informers.every((informer) => informer.synced)) {
+      if (!(await sleep(clock, SYNC_POLL_MS, signal))) return;
+    }
+    await options.onConfigured?.(configuration.current);
+    if (signal.aborted) return;
+    log.info('the caches are filled', { shadow });
+    if (state === 'syncing') state = 'running';
+    controller.start();
+    if (!shadow) await shards.run(configuration.current.election, signal);
+  }
+
+  const tasks = [...informers.map((informer) => informer.run(signal)), lead()].map((task) =>
+    task.catch((error: unknown) => {
+      state = 'broken';
+      log.error('a loop ended; failing liveness', { error: messageOf(error) });
+    }),
+  );
+
+  return {
+    revisions: controller,
+    configuration,
+    scraper,
+    shards,
+    get ready() {
+      return state === 'running';
+    },
+    get alive() {
+      return state !== 'broken' && controller.alive;
+    },
+    accept: (messages) => (shadow ? controller.accept(messages) : shards.route(messages)),
+    async stop() {
+      // No write starts after this line. The abort ends those in flight, and then the Leases.
+      const writers = controller.stop();
+      stopping.abort();
+      await Promise.all([writers, ...tasks]);
+    },
+  };
+}
+
+export interface AppOptions {
+  readonly kubeConfig: KubeConfig;
+  readonly identity: Identity;
+  /** Port 0 picks a free one. */
+  readonly listen: {
+    readonly host: string | undefined;
+    readonly statsPort: number;
+    readonly metricsPort: number;
+    readonly metricsHost?: string | undefined;
+    /** Whether `metrics-endpoint` in config-observability may move the metrics port. */
+    readonly followConfig?: boolean;
+  };
+  readonly network: {
+    readonly dnsServer?: string | undefined;
+    readonly scrapePort: number;
+    readonly probePorts: { readonly http1: number; readonly h2c: number };
+    readonly peerPort: number;
+  };
+  readonly apiRate?: RateLimit;
+  readonly logFd?: number;
+}
+
+export interface App {
+  readonly statsPort: number;
+  readonly metricsPort: number;
+  readonly revisions: RevisionSource;
+  stop(): Promise<void>;
+}
+
+/** The core on real sockets. The probes answer before any cache is filled. */
+export async function startApp(options: AppOptions): Promise<App> {
+  const { identity, listen, network, apiRate } = options;
+  const clock = systemClock;
+  const registry = new MetricRegistry(clock);
+  const log = createLogger({ clock, metrics: registry, fd: options.logFd });
+  const runtime: Runtime = { clock, random: Math.random, log, metrics: registry };
+  const ledger = new AddressLedger(registry);
+  const resolver = createResolver(runtime, { dnsServer: network.dnsServer });
+  const { clusterDomain, podName, shadow } = identity;
+  const wires: Wires = {
+    api: createApiTransport(options.kubeConfig),
+    scrape: createScrapeTransport(network.scrapePort),
+    probe: createProbe({ resolver, ledger, clusterDomain, ports: network.probePorts }),
+    dialPeer: createPeerDialer(network.peerPort),
+    resolver,
+  };
+  const health = { alive: () => core.alive, ready: () => core.ready };
+  const stats = new StatsServer(runtime, {
+    health,
+    holdsBucket: (name) => core.shards.holdsBucket(name),
+    onStats: (messages) => core.accept(messages),
+  });
+  const status = new StatusServer(runtime, {
+    registry,
+    health,
+    shadow,
+    podName,
+    revisions: {
+      summaries: () => core.revisions.summaries(),
+      detail: (key) => core.revisions.detail(key),
+    },
+    maxMetricRevisions: () => core.configuration.current.maxMetricRevisions,
+    configProblems: () => core.configuration.problems,
+    addressability: () => core.scraper.addressability(),
+    holderOf: (key) => core.shards.holderOf(key),
+  });
+  const metricsHost = listen.metricsHost ?? listen.host;
+  const listening = Promise.all([
+    stats.listen(listen.host, listen.statsPort),
+    status.listen(metricsHost, listen.metricsPort),
+  ]);
+
+  async function moveMetrics({ metricsEndpoint: endpoint }: ClusterConfig): Promise<void> {
+    if (!endpoint || !listen.followConfig) return;
+    await status.close();
+    await status.listen(endpoint.host || undefined, endpoint.port).catch((error: unknown) => {
+      log.error('cannot listen on metrics-endpoint', { ...endpoint, error: messageOf(error) });
+      return status.listen(metricsHost, listen.metricsPort);
+    });
+  }
+
+  const core: Core = startCore(runtime, wires, identity, {
+    ledger,
+    apiRate,
+    activatorLinked: () => stats.connections > 0,
+    onConfigured: moveMetrics,
+  });
+
+  async function stop(): Promise<void> {
+    log.info('stopping');
+    await core.stop();
+    resolver.close();
+    await Promise.all([stats.close(), status.close(), wires.api.close()]);
+    await log.close();
+  }
+
+  const [statsPort, metricsPort] = await listening.catch(async (error: unknown) => {
+    await stop();
+    throw error;
+  });
+  log.info('listening', { podName, statsPort, metricsPort, shadow });
+  return { statsPort, metricsPort, revisions: core.revisions, stop };
+}

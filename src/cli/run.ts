@@ -1,0 +1,102 @@
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { type App, type AppOptions, startApp } from '../app.ts';
+import { type KubeConfig, loadKubeConfig, NoCredentials } from '../kube/credentials.ts';
+import { type Environment, podEnvironment } from '../runtime/pod-environment.ts';
+import { refuseStatefulSet } from '../sharding/stateful-set.ts';
+
+interface Flags {
+  readonly kubeconfig?: string;
+  readonly context?: string;
+  readonly shadow?: boolean;
+  readonly namespace?: string;
+  readonly host?: string;
+  readonly statsPort: number;
+  readonly metricsPort: number;
+  readonly scrapePort: number;
+  readonly probePort: number;
+  readonly probeH2cPort: number;
+  readonly peerPort: number;
+  readonly dnsServer?: string;
+}
+
+// The activator allows five seconds for our goodbye.
+const EXIT_DEADLINE_MS = 4500;
+
+function port(text: string): number {
+  if (/^\d{1,5}$/.test(text) && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError('Expected a port from 0 to 65535.');
+}
+
+function positive(env: Environment, name: string): number | undefined {
+  const text = env[name];
+  if (!text) return undefined;
+  if (Number(text) > 0) return Number(text);
+  throw new Error(`${name}: expected a number above 0, found ${JSON.stringify(text)}`);
+}
+
+function credentials(flags: Flags): KubeConfig {
+  try {
+    return loadKubeConfig(flags);
+  } catch (error) {
+    if (!(error instanceof NoCredentials)) throw error;
+    throw new Error(`${error.message}\nTo try tidegate without a cluster, run: tidegate demo`);
+  }
+}
+
+function appOptions(flags: Flags, env: Environment, followConfig: boolean): AppOptions {
+  const { host, statsPort, metricsPort, dnsServer, scrapePort, peerPort } = flags;
+  if (!flags.shadow) refuseStatefulSet(env);
+  const pod = podEnvironment(env);
+  const mapNames = {
+    'config-logging': env['CONFIG_LOGGING_NAME'],
+    'config-observability': env['CONFIG_OBSERVABILITY_NAME'],
+    'config-leader-election': env['CONFIG_LEADERELECTION_NAME'],
+  };
+  const namespace = flags.namespace ?? pod.namespace;
+  const metricsHost = host ?? (env['METRICS_PROMETHEUS_HOST'] || undefined);
+  const probePorts = { http1: flags.probePort, h2c: flags.probeH2cPort };
+  return {
+    kubeConfig: credentials(flags),
+    identity: { ...pod, namespace, shadow: flags.shadow ?? false, mapNames },
+    listen: { host, statsPort, metricsHost, metricsPort, followConfig },
+    network: { dnsServer, scrapePort, probePorts, peerPort },
+    apiRate: { qps: positive(env, 'KUBE_API_QPS'), burst: positive(env, 'KUBE_API_BURST') },
+  };
+}
+
+async function untilSignalled(starting: Promise<App>): Promise<void> {
+  // The handlers stay, so that a second signal does not cut short the release of the Leases.
+  const signalled = new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve));
+  const app = await starting;
+  await signalled;
+  setTimeout(() => process.exit(1), EXIT_DEADLINE_MS);
+  await app.stop();
+  process.exit(0);
+}
+
+export function runCommand(): Command {
+  const metricsPort = new Option('--metrics-port <port>', 'for /metrics and the status page');
+  return new Command('run')
+    .summary('run the autoscaler (the default)')
+    .description("Run as the cluster's autoscaler, in a pod or from a kubeconfig.")
+    .option('--shadow', 'decide and report, but take no Lease and write nothing')
+    .option('--kubeconfig <file>', 'default: KUBECONFIG, the service account, ~/.kube/config')
+    .option('--context <name>', 'the kubeconfig context to use')
+    .option(
+      '--namespace <name>',
+      "Knative's namespace (default: SYSTEM_NAMESPACE, knative-serving)",
+    )
+    .option('--host <address>', 'the address to listen on (default: all)')
+    .option('--stats-port <port>', 'for activators and probes', port, 8080)
+    .addOption(metricsPort.env('METRICS_PROMETHEUS_PORT').argParser(port).default(9090))
+    .option('--scrape-port <port>', "queue-proxy's stats port", port, 9090)
+    .option('--probe-port <port>', "the port of a revision's public Service", port, 80)
+    .option('--probe-h2c-port <port>', 'the same, for h2c revisions', port, 81)
+    .option('--peer-port <port>', "other replicas' stats port", port, 8080)
+    .option('--dns-server <ip:port>', "the cluster's DNS (default: the system's)")
+    .addHelpText('after', '\nExample:\n  tidegate run --shadow --kubeconfig ~/.kube/config')
+    .action((flags: Flags, command: Command) => {
+      const followConfig = command.getOptionValueSource('metricsPort') !== 'cli';
+      return untilSignalled(startApp(appOptions(flags, process.env, followConfig)));
+    });
+}

@@ -1,0 +1,104 @@
+import { isDeepStrictEqual } from 'node:util';
+import {
+  applyMap,
+  type ClusterConfig,
+  DEFAULT_CONFIG,
+  MAP_NAMES,
+  type MapName,
+} from '../config/cluster.ts';
+import type { Problem } from '../config/types.ts';
+import type { KubeApi } from '../kube/api.ts';
+import { Informer } from '../kube/informer.ts';
+import { CONFIG_MAPS } from '../kube/resources.ts';
+import type { ConfigMapView } from '../kube/views.ts';
+import type { Runtime } from '../runtime/runtime.ts';
+
+export interface ConfigurationOptions {
+  readonly namespace: string;
+  /** Maps that go by another name in this install. */
+  readonly mapNames: Readonly<Partial<Record<MapName, string | undefined>>>;
+  /** The settings changed in meaning. */
+  onChange(config: ClusterConfig): void;
+}
+
+export interface Complaint {
+  readonly map: ConfigMapView;
+  readonly problem: Problem;
+}
+
+export const newProblems = (now: readonly Problem[], known: readonly Problem[]): Problem[] =>
+  now.filter((a) => !known.some((b) => a.key === b.key && a.message === b.message));
+
+/** The cluster's settings, kept live. A map that never existed means its defaults. */
+export class Configuration {
+  readonly informers: readonly Informer<ConfigMapView>[];
+  readonly #runtime: Runtime;
+  readonly #options: ConfigurationOptions;
+  readonly #problems = new Map<MapName, readonly Problem[]>();
+  readonly #untold = new Map<MapName, readonly Complaint[]>();
+  #current = DEFAULT_CONFIG;
+
+  constructor(runtime: Runtime, api: KubeApi, options: ConfigurationOptions) {
+    this.#runtime = runtime;
+    this.#options = options;
+    this.informers = MAP_NAMES.map(
+      (name) =>
+        new Informer(runtime, api, {
+          resource: CONFIG_MAPS,
+          namespace: options.namespace,
+          fieldSelector: `metadata.name=${options.mapNames[name] || name}`,
+          onChange: (map, previous) => this.#apply(name, map, previous === undefined),
+        }),
+    );
+    runtime.metrics.gaugeBy(
+      {
+        name: 'tidegate_config_problems',
+        help: 'Bad values (error) and unknown or retired keys (warning) in the ConfigMaps.',
+        label: 'severity',
+        values: ['error', 'warning'],
+      },
+      (severity) => this.problems.filter((problem) => problem.severity === severity).length,
+    );
+  }
+
+  get current(): ClusterConfig {
+    return this.#current;
+  }
+
+  get problems(): readonly Problem[] {
+    return [...this.#problems.values()].flat();
+  }
+
+  /** Problems that no Event has told yet. Each is handed out once. */
+  takeComplaints(): Complaint[] {
+    const complaints = [...this.#untold.values()].flat();
+    this.#untold.clear();
+    return complaints;
+  }
+
+  #apply(name: MapName, map: ConfigMapView | undefined, first: boolean): void {
+    const { log } = this.#runtime;
+    if (!map) {
+      // Deleting and applying a map again must not drop every bound for a moment.
+      log.warn('a ConfigMap was deleted; its last values stay in force', { configMap: name });
+      return;
+    }
+    const { config, problems } = applyMap(this.#current, name, map.data);
+    const fresh = newProblems(problems, this.#problems.get(name) ?? []);
+    this.#problems.set(name, problems);
+    for (const { severity, key, message } of fresh) {
+      const fields = { configMap: map.name, key, problem: message };
+      if (severity === 'error') log.error('a setting is invalid', fields);
+      else log.warn('a setting has no effect', fields);
+    }
+    // A restart must not write, so a warning that was there all along gets no Event.
+    const worth = fresh.filter((problem) => !first || problem.severity === 'error');
+    this.#untold.set(
+      name,
+      worth.map((problem) => ({ map, problem })),
+    );
+    if (isDeepStrictEqual(config, this.#current)) return;
+    this.#current = config;
+    this.#options.onChange(config);
+  }
+}

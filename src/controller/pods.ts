@@ -1,0 +1,60 @@
+import type { PodView } from '../kube/views.ts';
+import type { ReadyPod } from '../scraper/target.ts';
+import type { PodCounts } from './snapshot.ts';
+
+/** One revision's pods. A change costs the same however many there are. */
+export class PodGroup {
+  readonly #ready = new Map<string, ReadyPod>();
+  readonly #others = { 'not-ready': 0, pending: 0, terminating: 0 };
+  #list: readonly ReadyPod[] | undefined;
+
+  get ready(): number {
+    return this.#ready.size;
+  }
+
+  get readyPods(): readonly ReadyPod[] {
+    return (this.#list ??= [...this.#ready.values()]);
+  }
+
+  get counts(): PodCounts {
+    const { 'not-ready': running, pending, terminating } = this.#others;
+    return { ready: this.ready, notReady: running + pending + terminating, pending, terminating };
+  }
+
+  count(pod: PodView, change: 1 | -1): void {
+    if (pod.state === 'ended') return;
+    if (pod.state !== 'ready') {
+      this.#others[pod.state] += change;
+      return;
+    }
+    this.#list = undefined;
+    if (change > 0) this.#ready.set(pod.name, pod);
+    else this.#ready.delete(pod.name);
+  }
+}
+
+export const NO_PODS = new PodGroup();
+
+export const groupKey = (pod: PodView): string => `${pod.namespace}/${pod.revision}`;
+
+/** Pods by namespace and revision label. A group goes with its last pod. */
+export class PodIndex {
+  readonly #groups = new Map<string, PodGroup>();
+
+  get(key: string): PodGroup {
+    return this.#groups.get(key) ?? NO_PODS;
+  }
+
+  update(next: PodView | undefined, previous: PodView | undefined): void {
+    if (previous) this.#count(previous, -1);
+    if (next) this.#count(next, 1);
+  }
+
+  #count(pod: PodView, change: 1 | -1): void {
+    const key = groupKey(pod);
+    const group = this.#groups.get(key) ?? new PodGroup();
+    group.count(pod, change);
+    if (group.ready + group.counts.notReady > 0) this.#groups.set(key, group);
+    else this.#groups.delete(key);
+  }
+}

@@ -1,0 +1,147 @@
+import { createState, decide, type State } from '../autoscaler/decide.ts';
+import type { Observations, Plan } from '../autoscaler/plan.ts';
+import type { ClusterConfig } from '../config/cluster.ts';
+import { resolveRevision } from '../config/revision.ts';
+import type { Problem, RevisionSettings } from '../config/types.ts';
+import type { PodAutoscalerView } from '../kube/views.ts';
+import { keyOf, type Stat } from '../protocol/stat.ts';
+import type { ReadyPod, Round, ScrapeTarget } from '../scraper/target.ts';
+import type { Objects } from './caches.ts';
+import { Collection } from './collection.ts';
+import { History } from './history.ts';
+import type { RevisionDetail, RevisionSummary } from './snapshot.ts';
+
+/** What a revision needs from the controller around it. */
+export interface Surroundings {
+  now(): number;
+  readonly activatorLinked: boolean;
+  readonly stale: boolean;
+  /** What to decide on. Only a shadow changes anything. */
+  amend(revision: Revision, seen: Observations): Observations;
+  onSample(revision: Revision): void;
+}
+
+const sameInput = (a: PodAutoscalerView, b: PodAutoscalerView): boolean =>
+  a === b ||
+  (a.generation === b.generation &&
+    JSON.stringify(a.annotations) === JSON.stringify(b.annotations));
+
+/** Everything kept for one PodAutoscaler. It lives as long as that object is ours to scale. */
+export class Revision implements ScrapeTarget {
+  readonly key: string;
+  readonly collection = new Collection();
+  readonly history: History;
+  objects: Objects;
+  settings: RevisionSettings;
+  problems: readonly Problem[];
+  /** Undefined until the first decision. */
+  plan: Plan | undefined;
+  decidedAt: number;
+  probePassedAt: number | undefined;
+  lastFailure: RevisionDetail['lastFailure'];
+  readonly #around: Surroundings;
+  #config: ClusterConfig;
+  #state: State | undefined;
+
+  constructor(objects: Objects, config: ClusterConfig, around: Surroundings) {
+    this.key = keyOf(objects.pa);
+    this.objects = objects;
+    this.#config = config;
+    this.#around = around;
+    this.decidedAt = around.now();
+    this.history = new History(this.decidedAt);
+    ({ settings: this.settings, problems: this.problems } = resolveRevision(config, objects.pa));
+  }
+
+  get namespace(): string {
+    return this.objects.pa.namespace;
+  }
+
+  get privateService(): string {
+    return this.objects.sks?.routing.privateServiceName ?? '';
+  }
+
+  get readyPods(): readonly ReadyPod[] {
+    return this.objects.pods.readyPods;
+  }
+
+  get warmBursts(): number {
+    return this.#state?.sizer.warmBursts ?? 0;
+  }
+
+  /** Windows, holds and backoff outlive every update. */
+  update(objects: Objects, config: ClusterConfig): void {
+    if (config !== this.#config || !sameInput(objects.pa, this.objects.pa)) {
+      ({ settings: this.settings, problems: this.problems } = resolveRevision(config, objects.pa));
+    }
+    this.objects = objects;
+    this.#config = config;
+  }
+
+  onActivatorStat(stat: Stat): void {
+    const now = this.#around.now();
+    this.#state?.sizer.recordActivator(stat.podName, stat, stat.timestamp * 1000, now);
+  }
+
+  onRound(round: Round): void {
+    this.record(round);
+    this.#around.onSample(this);
+  }
+
+  record(round: Round): void {
+    const now = this.#around.now();
+    if (round.ok) this.#state?.sizer.recordScrape(round.traffic, now);
+    else this.#state?.sizer.recordScrapeFailure(now);
+    this.collection.note(round, now);
+  }
+
+  decide(): Plan {
+    const now = this.#around.now();
+    const seen = this.#around.amend(this, this.#observe());
+    this.#state ??= createState(this.settings, seen, now);
+    const plan = decide(this.settings, this.#state, seen, now);
+    if (this.plan?.scrape && !plan.scrape) this.collection.clear();
+    this.plan = plan;
+    this.decidedAt = now;
+    const { want, reason } = plan;
+    this.history.record({ at: now, load: this.#state.sizer.load, want, ready: seen.ready, reason });
+    return plan;
+  }
+
+  summary(plan: Plan): RevisionSummary {
+    const { pa, pods, deployment } = this.objects;
+    const { desiredScale = -1 } = plan.status;
+    return {
+      namespace: pa.namespace,
+      name: pa.name,
+      service: pa.labels['serving.knative.dev/service'] ?? '',
+      configuration: pa.labels['serving.knative.dev/configuration'] ?? '',
+      settings: this.settings,
+      pods: pods.counts,
+      replicas: deployment?.replicas,
+      want: desiredScale >= 0 ? desiredScale : undefined,
+      reason: plan.reason,
+      until: plan.until,
+      mode: plan.mode,
+      sizing: plan.sizing,
+    };
+  }
+
+  #observe(): Observations {
+    const { pa, sks, metric, deployment, pods } = this.objects;
+    let foreign: Observations['foreign'];
+    if (metric && metric.owner !== pa.uid) foreign = 'Metric';
+    if (sks && sks.owner !== pa.uid) foreign = 'ServerlessService';
+    return {
+      ready: pods.ready,
+      replicas: deployment?.replicas,
+      routing: foreign === 'ServerlessService' ? undefined : sks?.routing,
+      foreign,
+      generation: pa.generation,
+      status: pa.status,
+      activatorLinked: this.#around.activatorLinked,
+      stale: this.#around.stale,
+      probePassedAt: this.probePassedAt,
+    };
+  }
+}

@@ -1,0 +1,165 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Plan } from '../autoscaler/plan.ts';
+import type { ApiFailure } from '../kube/api.ts';
+import { KeyedQueue, type Outcome, RETRY } from '../runtime/keyed-queue.ts';
+import type { LabelledCounter } from '../runtime/metrics.ts';
+import type { Runtime } from '../runtime/runtime.ts';
+import { isConflict, type ObjectWriter } from './object-writer.ts';
+import type { Revision } from './revision.ts';
+import { type Kind, KINDS, NEEDED, type Write } from './writes.ts';
+
+// Most urgent first, with how many writes may be running when one of that urgency starts.
+const SCALING = { wake: 32, up: 24, mode: 16, down: 12, create: 12, chore: 8 };
+const REPORTING = { status: 8, metric: 4, 'metric-status': 2 };
+// No answer may put a revision out of action for longer.
+const MAX_RETRY_AFTER_MS = 30_000;
+const rank = <T extends object>(order: T, name: keyof T & string): number =>
+  Object.keys(order).indexOf(name);
+
+export interface WriterOptions {
+  readonly objects: ObjectWriter;
+  /** Decides again on the latest objects. Undefined if the revision is no longer ours. */
+  refresh(key: string): Revision | undefined;
+  /** Defined while we hold the Lease for the key. */
+  permit(key: string): AbortSignal | undefined;
+  onScaled(revision: Revision, from: number, plan: Plan): void;
+  onFailure(revision: Revision, message: string): void;
+}
+
+const jobOf = (kind: Kind, revision: Revision): string => `${kind} ${revision.key}`;
+
+/** Queues what each plan needs written. Status has its own queue, so scaling never waits for it. */
+export class Writer {
+  readonly #runtime: Runtime;
+  readonly #options: WriterOptions;
+  readonly #scaling: KeyedQueue<string>;
+  readonly #reporting: KeyedQueue<string>;
+  readonly #written: LabelledCounter<Kind>;
+  readonly #failed: LabelledCounter<Kind>;
+
+  constructor(runtime: Runtime, options: WriterOptions) {
+    this.#runtime = runtime;
+    this.#options = options;
+    this.#scaling = new KeyedQueue(runtime, {
+      slots: Object.values(SCALING),
+      backoff: { firstMs: 200, maxMs: 10_000 },
+      work: (job) => this.#work(job).finally(() => this.#reporting.wake()),
+    });
+    this.#reporting = new KeyedQueue(runtime, {
+      slots: Object.values(REPORTING),
+      backoff: { firstMs: 500, maxMs: 30_000 },
+      work: (job) => this.#work(job),
+      // In a storm of wake-ups, the API server's time is better spent on them.
+      yields: () => this.#scaling.hasWaiting(rank(SCALING, 'wake')),
+    });
+    const { metrics } = runtime;
+    const byKind = { label: 'kind', values: KINDS };
+    this.#written = metrics.counterBy({
+      name: 'tidegate_writes_total',
+      help: 'Writes for revisions that the API server took.',
+      ...byKind,
+    });
+    this.#failed = metrics.counterBy({
+      name: 'tidegate_write_failures_total',
+      help: 'Writes for revisions that failed, and will be tried again if still needed.',
+      ...byKind,
+    });
+    metrics.gaugeBy(
+      {
+        name: 'tidegate_write_queue_length',
+        help: 'Writes that are waiting, running or backing off.',
+        label: 'queue',
+        values: ['scaling', 'status'],
+      },
+      (queue) => (queue === 'scaling' ? this.#scaling : this.#reporting).size,
+    );
+  }
+
+  get busySince(): number {
+    return Math.min(this.#scaling.busySince ?? Infinity, this.#reporting.busySince ?? Infinity);
+  }
+
+  /** `inBulk`: the revision came with many others at a takeover, so a newer one may go first. */
+  schedule(revision: Revision, plan: Plan, inBulk: boolean): void {
+    const { deployment, sks } = revision.objects;
+    if (deployment && NEEDED.scale(revision, plan)) {
+      const change = (plan.replicas ?? 0) < deployment.replicas ? 'down' : 'up';
+      const urgency = deployment.replicas === 0 ? 'wake' : change;
+      this.#scaling.add(jobOf('scale', revision), rank(SCALING, urgency));
+    }
+    if (NEEDED.sks(revision, plan)) {
+      const routine = sks || inBulk ? 'chore' : 'create';
+      const urgency = sks && sks.spec.mode !== plan.mode ? 'mode' : routine;
+      this.#scaling.add(jobOf('sks', revision), rank(SCALING, urgency));
+    }
+    if (NEEDED.status(revision, plan)) this.#report('status', revision);
+    if (NEEDED.metric(revision)) this.#report('metric', revision);
+    else if (NEEDED['metric-status'](revision)) this.#report('metric-status', revision);
+  }
+
+  forget(revision: Revision): void {
+    for (const kind of KINDS) {
+      this.#scaling.remove(jobOf(kind, revision));
+      this.#reporting.remove(jobOf(kind, revision));
+    }
+    this.#reporting.wake();
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([this.#scaling.stop(), this.#reporting.stop()]);
+  }
+
+  #report(kind: keyof typeof REPORTING, revision: Revision): void {
+    this.#reporting.add(jobOf(kind, revision), rank(REPORTING, kind));
+  }
+
+  /** A job is only a name. What it writes comes from the plan as it is now. */
+  async #work(job: string): Promise<Outcome> {
+    const [kind, key] = job.split(' ') as [Kind, string];
+    const signal = this.#options.permit(key);
+    const revision = signal && this.#options.refresh(key);
+    const plan = revision?.plan;
+    const write = plan && NEEDED[kind](revision, plan);
+    if (!signal || !write) return 'done';
+
+    const result = await this.#options.objects.send(write, revision.objects.pa, {
+      lane: kind in REPORTING ? 'status' : 'scale',
+      signal,
+      guard: () => this.#options.permit(key) === signal && this.#stillWanted(write, revision),
+    });
+    if (!result.ok) return this.#retry(kind, revision, result);
+    this.#written.add(kind);
+    if (write.part === 'scale') this.#options.onScaled(revision, write.target.replicas, plan);
+    // If a webhook or a schema undoes the write, repeating it at once would be a hot loop.
+    const after = this.#options.refresh(key);
+    const next = after?.plan && NEEDED[kind](after, after.plan);
+    return isDeepStrictEqual(next?.value, write.value) ? RETRY : 'done';
+  }
+
+  /** A 429 can hold a request for seconds. What takes capacity away is asked about again. */
+  #stillWanted(write: Write, revision: Revision): boolean {
+    const latest = (): Plan | undefined => this.#options.refresh(revision.key)?.plan;
+    if (write.part === 'scale' && write.value < write.target.replicas) {
+      return (latest()?.replicas ?? Infinity) <= write.value;
+    }
+    const serves = write.part === 'spec' && 'mode' in write.value && write.value.mode === 'Serve';
+    return !serves || latest()?.mode === 'Serve';
+  }
+
+  #retry(kind: Kind, revision: Revision, failure: ApiFailure): Outcome {
+    const { status, message, retryAfterMs = 0 } = failure;
+    if (failure.unsent) return { retryAfterMs };
+    this.#failed.add(kind);
+    revision.lastFailure = { at: this.#runtime.clock.now(), message: `${kind} write: ${message}` };
+    // These are races with a deletion, and the watch is about to say so.
+    const going = status === 404 || /being terminated/.test(message);
+    if (!going) {
+      const fields = { revision: revision.key, status, cause: message };
+      this.#runtime.log.failure('a write failed; trying again', `${kind} ${status}`, fields);
+    }
+    // A sick API server would not take an Event either.
+    const refused = status >= 400 && status < 429 && !going && !isConflict(status);
+    if (refused) this.#options.onFailure(revision, revision.lastFailure.message);
+    return { retryAfterMs: Math.min(retryAfterMs, MAX_RETRY_AFTER_MS) };
+  }
+}

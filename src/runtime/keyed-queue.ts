@@ -1,0 +1,136 @@
+import { type BackoffRange, backoffMs } from './backoff.ts';
+import type { Timer } from './clock.ts';
+import { messageOf } from './log.ts';
+import type { Runtime } from './runtime.ts';
+
+export type Outcome = 'done' | { readonly retryAfterMs: number };
+
+export const RETRY: Outcome = { retryAfterMs: 0 };
+
+export interface QueueOptions<K> {
+  /**
+   * By priority, most urgent first: a job starts only while fewer than this many are running.
+   * Falling numbers keep room for urgent jobs, however slow the others are.
+   */
+  readonly slots: readonly number[];
+  readonly backoff: BackoffRange;
+  readonly work: (key: K) => Promise<Outcome>;
+  /** While this is true, nothing starts. Call `wake` when it may have changed. */
+  readonly yields?: () => boolean;
+}
+
+type Entry = { priority: number; failures: number } & (
+  | { state: 'waiting' }
+  | { state: 'running'; again: boolean }
+  | { state: 'backing-off'; timer: Timer }
+);
+
+/** Each key is there once and has one worker, so any rate of `add` costs bounded memory. */
+export class KeyedQueue<K> {
+  readonly #runtime: Runtime;
+  readonly #options: QueueOptions<K>;
+  readonly #entries = new Map<K, Entry>();
+  readonly #waiting: Set<K>[];
+  readonly #running = new Map<Promise<void>, number>();
+  #woken = false;
+  #stopped = false;
+
+  constructor(runtime: Runtime, options: QueueOptions<K>) {
+    this.#runtime = runtime;
+    this.#options = options;
+    this.#waiting = options.slots.map(() => new Set());
+  }
+
+  get size(): number {
+    return this.#entries.size;
+  }
+
+  /** When the job that has run the longest began. */
+  get busySince(): number | undefined {
+    return this.#running.values().next().value;
+  }
+
+  hasWaiting(priority: number): boolean {
+    return Boolean(this.#waiting[priority]?.size);
+  }
+
+  /** The latest priority counts. A key that is backing off goes on waiting. */
+  add(key: K, priority: number): void {
+    if (this.#stopped) return;
+    const entry = this.#entries.get(key);
+    if (!entry) return this.#enqueue(key, priority, 0);
+    if (entry.state === 'running') entry.again = true;
+    if (entry.state === 'waiting' && entry.priority !== priority) {
+      this.#waiting[entry.priority]?.delete(key);
+      return this.#enqueue(key, priority, entry.failures);
+    }
+    entry.priority = priority;
+  }
+
+  /** Drops the key with its backoff. A running job finishes, and is not repeated. */
+  remove(key: K): void {
+    const entry = this.#entries.get(key);
+    if (entry?.state === 'waiting') this.#waiting[entry.priority]?.delete(key);
+    if (entry?.state === 'backing-off') entry.timer.cancel();
+    this.#entries.delete(key);
+  }
+
+  /** Starts jobs once the current batch of `add` calls is over, so that priorities apply to it. */
+  wake(): void {
+    if (this.#woken) return;
+    this.#woken = true;
+    queueMicrotask(() => {
+      this.#woken = false;
+      this.#fill();
+    });
+  }
+
+  /** Starts nothing more, and resolves when the running jobs have ended. */
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    for (const key of this.#entries.keys()) this.remove(key);
+    await Promise.all(this.#running.keys());
+  }
+
+  #enqueue(key: K, priority: number, failures: number): void {
+    this.#entries.set(key, { state: 'waiting', priority, failures });
+    this.#waiting[priority]?.add(key);
+    this.wake();
+  }
+
+  #fill(): void {
+    if (this.#options.yields?.()) return;
+    for (const [priority, keys] of this.#waiting.entries()) {
+      for (const key of keys) {
+        if (this.#running.size >= (this.#options.slots[priority] ?? 0)) return;
+        keys.delete(key);
+        const job: Promise<void> = this.#run(key, priority).finally(() => {
+          this.#running.delete(job);
+          this.wake();
+        });
+        this.#running.set(job, this.#runtime.clock.now());
+      }
+    }
+  }
+
+  async #run(key: K, priority: number): Promise<void> {
+    const { clock, random, log } = this.#runtime;
+    const failures = (this.#entries.get(key)?.failures ?? 0) + 1;
+    const entry: Entry = { state: 'running', again: false, priority, failures };
+    this.#entries.set(key, entry);
+    const outcome = await this.#options.work(key).catch((error: unknown) => {
+      log.failure('a queued job threw', 'bug', { error: messageOf(error) });
+      return RETRY;
+    });
+    if (this.#entries.get(key) !== entry) return;
+    if (outcome === 'done') {
+      this.#entries.delete(key);
+      if (entry.again) this.#enqueue(key, entry.priority, 0);
+      return;
+    }
+    const waitMs = outcome.retryAfterMs + backoffMs(failures, this.#options.backoff, random);
+    const timer = clock.after(waitMs, () => this.#enqueue(key, resting.priority, failures));
+    const resting: Entry = { state: 'backing-off', timer, priority: entry.priority, failures };
+    this.#entries.set(key, resting);
+  }
+}

@@ -19,7 +19,10 @@ export interface ScrapeTarget {
   readonly key: string;
   readonly namespace: string;
   readonly privateService: string;
-  readonly settings: Pick<RevisionSettings, 'scrapeRoute' | 'stableWindowMs' | 'target' | 'metric'>;
+  readonly settings: Pick<
+    RevisionSettings,
+    'scrapeRoute' | 'stableWindowMs' | 'target' | 'metric' | 'minScale'
+  >;
   /** The same array until the set of ready pods changes. */
   readonly readyPods: readonly ReadyPod[];
   onRound(round: Round): void;

@@ -1,0 +1,139 @@
+import type { Traffic } from '../protocol/stat.ts';
+import { MAX_SAMPLE, NO_PODS, type Roster } from './roster.ts';
+import type { ScrapeTarget } from './target.ts';
+
+// An answer within this share of the last one, or of the target, is no news.
+const TOLERANCE = 0.05;
+// A pod unheard for this long is looked for. Rotation takes 3 s, a random balancer longer.
+const OVERDUE_MS = 6000;
+// After this long, what a pod or an age group last said no longer stands for it.
+const EXPIRY_MS = 15_000;
+
+type Settings = ScrapeTarget['settings'];
+type Sum = { -readonly [Field in keyof Traffic]: number };
+
+interface Sample {
+  readonly traffic: Traffic;
+  readonly at: number;
+}
+
+const nothing = (): Sum => ({
+  concurrency: 0,
+  proxiedConcurrency: 0,
+  requests: 0,
+  proxiedRequests: 0,
+});
+
+function addTo(sum: Sum, traffic: Traffic, weight: number): Sum {
+  sum.concurrency += traffic.concurrency * weight;
+  sum.proxiedConcurrency += traffic.proxiedConcurrency * weight;
+  sum.requests += traffic.requests * weight;
+  sum.proxiedRequests += traffic.proxiedRequests * weight;
+  return sum;
+}
+
+function agrees(before: Traffic, after: Traffic, { metric, target }: Settings): boolean {
+  const all = metric === 'rps' ? 'requests' : 'concurrency';
+  const proxied = metric === 'rps' ? 'proxiedRequests' : 'proxiedConcurrency';
+  const slack = TOLERANCE * Math.max(target, before[all]);
+  return (
+    Math.abs(after[all] - before[all]) <= slack &&
+    Math.abs(after[proxied] - before[proxied]) <= slack
+  );
+}
+
+/**
+ * Turns samples of single pods into a revision's total.
+ *
+ * A pod counts with its latest answer. In a small revision that answer stands until any pod
+ * reports a change or the set of pods changes. A large one remembers nothing, because which
+ * answers were kept would depend on their values, and that would bias the total. A pod without an
+ * answer counts as the mean of the pods of its age, so young and old distort neither each other
+ * nor the total.
+ */
+export class Estimator {
+  #roster = NO_PODS;
+  readonly #samples = new Map<string, Sample>();
+  /** The pods heard since the last estimate. */
+  readonly #fresh = new Set<string>();
+  /** The latest mean of each age group, for rounds in which a balancer shows none of it. */
+  #means: { old?: Sample; young?: Sample } = {};
+  #changed = false;
+  #steady = false;
+
+  /** True once an answer since the last estimate has differed from what was remembered. */
+  get changed(): boolean {
+    return this.#changed;
+  }
+
+  setRoster(roster: Roster): void {
+    if (roster.pods !== this.#roster.pods) {
+      // The load is now spread differently, so no earlier answer adds up with a later one.
+      this.#samples.clear();
+      this.#fresh.clear();
+      this.#means = {};
+      this.#steady = false;
+    }
+    this.#roster = roster;
+  }
+
+  /** Whether every pod is known and nothing moves, so that a few answers can confirm the rest. */
+  isSteady(now: number): boolean {
+    if (!this.#steady || this.#changed) return false;
+    for (const { at } of this.#samples.values()) if (now - at > OVERDUE_MS) return false;
+    return true;
+  }
+
+  add(pod: string, traffic: Traffic, settings: Settings, now: number): void {
+    const before = this.#samples.get(pod);
+    if (before && !agrees(before.traffic, traffic, settings)) this.#changed = true;
+    this.#samples.set(pod, { traffic, at: now });
+    this.#fresh.add(pod);
+  }
+
+  /** Ends a round that had at least one answer. */
+  estimate(settings: Settings, now: number): Traffic {
+    const { pods, old, young } = this.#roster;
+    for (const [pod, { at }] of this.#samples) {
+      if (this.#fresh.has(pod)) continue;
+      if (this.#changed || now - at > EXPIRY_MS) this.#samples.delete(pod);
+    }
+    const total = nothing();
+    const unheard = [this.#addGroup(total, 'old', now), this.#addGroup(total, 'young', now)];
+    // A group of which nothing is known is taken to be like the other.
+    if (unheard[0]) addTo(total, total, old.length / young.length);
+    if (unheard[1]) addTo(total, total, young.length / old.length);
+
+    // On the way to zero every request matters, and a lone one shows on one pod for one second.
+    const load = settings.metric === 'rps' ? total.requests : total.concurrency;
+    const sparse = settings.minScale === 0 && load < TOLERANCE * settings.target * pods.length;
+    this.#steady = !this.#changed && !sparse && this.#samples.size === pods.length;
+    this.#changed = false;
+    this.#fresh.clear();
+    if (pods.length > MAX_SAMPLE) this.#samples.clear();
+    return total;
+  }
+
+  /** Adds one age group to the total. Returns true if it has pods but nothing is known of them. */
+  #addGroup(total: Sum, group: 'old' | 'young', now: number): boolean {
+    const { byName, youngAfter, [group]: pods } = this.#roster;
+    if (pods.length === 0) return false;
+    const sum = nothing();
+    let count = 0;
+    for (const [pod, { traffic }] of this.#samples) {
+      const young = (byName.get(pod)?.startedAt ?? 0) > youngAfter;
+      if (young !== (group === 'young')) continue;
+      addTo(sum, traffic, 1);
+      count++;
+    }
+    if (count > 0) {
+      this.#means[group] = { traffic: addTo(nothing(), sum, 1 / count), at: now };
+      addTo(total, sum, pods.length / count);
+      return false;
+    }
+    const mean = this.#means[group];
+    if (!mean || now - mean.at > EXPIRY_MS) return true;
+    addTo(total, mean.traffic, pods.length);
+    return false;
+  }
+}

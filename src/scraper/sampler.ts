@@ -1,0 +1,244 @@
+import { backoffMs } from '../runtime/backoff.ts';
+import { failure, type Answer, type Failure } from './answer.ts';
+import type { ScrapeContext } from './context.ts';
+import { DirectRoute } from './direct-route.ts';
+import { Estimator } from './estimator.ts';
+import type { Claim } from './limits.ts';
+import type { Line } from './line.ts';
+import { Navigator } from './navigator.ts';
+import { OpenRound, type Effort } from './open-round.ts';
+import { NO_PODS, rosterOf } from './roster.ts';
+import { ServiceRoute } from './service-route.ts';
+import type { Round, ScrapeTarget } from './target.ts';
+import type { WheelTask } from './wheel.ts';
+
+// A blip costs no delay: only the third failed round in a row starts the backoff.
+const FAILURES_TO_BACK_OFF = 3;
+// From the start of one try to the next. The cap is what recovery may take.
+const BACKOFF = { firstMs: 4000, maxMs: 5000 };
+
+export interface Watched {
+  target(): ScrapeTarget;
+  report(round: Round): void;
+}
+
+/** Measures one revision once a second, for as long as it is watched. */
+export class Sampler implements WheelTask {
+  readonly navigator: Navigator;
+  readonly #context: ScrapeContext;
+  readonly #watched: Watched;
+  readonly #host: string;
+  readonly #direct: DirectRoute;
+  readonly #service: ServiceRoute;
+  readonly #estimator = new Estimator();
+  /** Requests may outlive their round. A late answer counts in the next one. */
+  readonly #out = new Set<Line>();
+  #roster = NO_PODS;
+  #round: OpenRound | undefined;
+  /** What to report for a second that has no result of its own. */
+  #standIn: Round = failure('timeout');
+  #failures = 0;
+  #retryAt = 0;
+  #fellShort = false;
+  #starved = false;
+
+  constructor(context: ScrapeContext, watched: Watched, host: string) {
+    const { runtime, dialer, resolver } = context;
+    this.#context = context;
+    this.#watched = watched;
+    this.#host = host;
+    this.navigator = new Navigator(context, watched.target(), host);
+    this.#direct = new DirectRoute(runtime, dialer, host);
+    const onResolved = (found: boolean): void => {
+      if (!found) this.#noteFailure(failure('dns'));
+      this.#advance();
+    };
+    this.#service = new ServiceRoute(runtime, { dialer, resolver, host, onResolved });
+  }
+
+  get waiting(): boolean {
+    return this.#round !== undefined;
+  }
+
+  beat(): void {
+    this.navigator.beat();
+    const earlier = this.#round;
+    for (const line of this.#out) line.beat();
+    if (this.#round?.heard.size) this.#succeed(this.#round);
+    const now = this.#context.runtime.clock.now();
+    if (this.#round) this.#watched.report(this.#standIn);
+    else if (now >= this.#retryAt) this.#begin(now);
+    else if (!earlier) this.#watched.report(this.#standIn);
+  }
+
+  /** Answers are overdue: make do with those that came, or ask elsewhere. */
+  hurry(): void {
+    const round = this.#round;
+    if (!round) return;
+    if (round.heard.size > 0) return this.#succeed(round);
+    round.awaited.clear();
+    round.widen();
+    if (++round.hurries > 1) this.#fallBack(round);
+    this.#advance();
+  }
+
+  close(): void {
+    this.#round = undefined;
+    this.#retryAt = Infinity;
+    this.#out.clear();
+    this.#direct.close();
+    this.#service.close();
+    this.navigator.close();
+  }
+
+  #begin(now: number): void {
+    const { readyPods, settings } = this.#watched.target();
+    if (readyPods !== this.#roster.pods || now >= this.#roster.validUntil) {
+      this.#roster = rosterOf(
+        readyPods,
+        settings.stableWindowMs,
+        now,
+        this.#context.runtime.random,
+      );
+      for (const part of [this.#estimator, this.#direct, this.#service])
+        part.setRoster(this.#roster);
+    }
+    if (readyPods.length === 0) return;
+
+    const choice = this.navigator.choose(settings.scrapeRoute);
+    const { route, fixed } = choice;
+    if (route === 'service' && !fixed) {
+      this.navigator.considerTest(readyPods, this.#failures >= FAILURES_TO_BACK_OFF);
+    }
+    if (this.#failures > 0) this.#direct.forgive();
+    // While nothing answers, the tries alternate between the two routes.
+    const direct = route === 'direct' && (fixed || this.#failures % 2 === 0);
+    const way = direct ? this.#direct : this.#service;
+    this.#round = new OpenRound(choice, way, this.#effort(now), now);
+    this.#advance();
+  }
+
+  #effort(now: number): Effort {
+    if (this.#failures > 0) return 'probe';
+    if (this.#estimator.isSteady(now)) return 'confirm';
+    return this.#fellShort ? 'modest' : 'full';
+  }
+
+  /** Sends what the round still needs, and ends it if there is nothing left to wait for. */
+  #advance(): void {
+    const round = this.#round;
+    if (!round) return;
+    const admitted = this.#askMore(round);
+    if (round.awaited.size > 0) return;
+    if (round.route === this.#service && this.#service.resolving && !round.complete) return;
+    for (const line of this.#out) if (line.closed) this.#out.delete(line);
+
+    if (round.heard.size > 0) {
+      // After a hurry, the first answer may be one of many slow ones.
+      if (round.complete || round.hurries === 0 || this.#out.size === 0) this.#succeed(round);
+    } else if (!admitted && round.asked === 0) this.#skip();
+    else if (round.hurries === 0 && this.#fallBack(round)) this.#advance();
+    else if (this.#out.size === 0) this.#fail(round);
+  }
+
+  /** Returns false if the limit on requests in flight stopped it. */
+  #askMore(round: OpenRound): boolean {
+    const { dialer } = this.#context;
+    while (round.wantsMore) {
+      if (!dialer.limits.admits(this.#claim(round))) return false;
+      const line = round.route.next(round);
+      if (!line) break;
+      round.asked++;
+      if (!this.#direct.doubts(line)) round.awaited.add(line);
+      this.#out.add(line);
+      dialer.ask(line, this.#host, this.#onAnswer);
+    }
+    return true;
+  }
+
+  #claim(round: OpenRound): Claim {
+    if (round.probing && round.heard.size === 0) return 'failing';
+    if (round.asked > 0) return 'extra';
+    return this.#starved ? 'starved' : 'first';
+  }
+
+  readonly #onAnswer = (line: Line, given: Answer): void => {
+    const round = this.#round;
+    const known = !given.ok || this.#roster.byName.has(given.stat.podName);
+    const answer = known ? given : failure('unknown-pod');
+    this.#out.delete(line);
+    round?.awaited.delete(line);
+    (line.dialled === undefined ? this.#service : this.#direct).settled(line, answer);
+    if (answer.ok) {
+      const { stat } = answer;
+      const now = this.#context.runtime.clock.now();
+      this.#estimator.add(stat.podName, stat, this.#watched.target().settings, now);
+      round?.heard.add(stat.podName);
+      if (this.#estimator.changed) round?.widen();
+      if (line.dialled !== undefined) this.#judgeDirect(line.dialled === stat.podName);
+    } else this.#noteFailure(answer);
+    this.#advance();
+  };
+
+  #judgeDirect(matched: boolean): void {
+    const round = this.#round;
+    if (round) round.heardDirectly = true;
+    if (matched) return this.navigator.matched(this.#roster.pods.length);
+    this.navigator.contradicted();
+    if (!round?.automatic) return;
+    this.#direct.close();
+    if (round.route === this.#direct) round.reroute(this.#service);
+  }
+
+  #noteFailure(failed: Failure): void {
+    this.#context.dialer.failures.add(failed.cause);
+    if (!this.#round) return;
+    this.#round.failure ??= failed;
+    this.#round.widen();
+  }
+
+  #fallBack(round: OpenRound): boolean {
+    if (round.route !== this.#direct || !round.automatic || round.probing) return false;
+    round.reroute(this.#service);
+    return true;
+  }
+
+  #succeed(round: OpenRound): void {
+    const { runtime, roundSeconds } = this.#context;
+    const { settings } = this.#watched.target();
+    const now = runtime.clock.now();
+    if (round.meantDirect && round.route === this.#service && !round.heardDirectly) {
+      this.navigator.foundUnreachable();
+    }
+    (round.route === this.#direct ? this.#service : this.#direct).close();
+    const traffic = this.#estimator.estimate(settings, now);
+    const seconds = (now - round.startedAt) / 1000;
+    roundSeconds.observe(seconds);
+    // Pods that take over a second to answer are slow, not failing, in the seconds between.
+    this.#standIn = seconds >= 1 ? { ok: true, traffic, sampled: 0 } : failure('timeout');
+    this.#round = undefined;
+    this.#failures = 0;
+    this.#fellShort = !round.complete;
+    this.#starved = false;
+    this.#watched.report({ ok: true, traffic, sampled: round.heard.size });
+  }
+
+  #fail(round: OpenRound): void {
+    const { runtime, roundSeconds } = this.#context;
+    roundSeconds.observe((runtime.clock.now() - round.startedAt) / 1000);
+    const setbacks = ++this.#failures - FAILURES_TO_BACK_OFF + 1;
+    if (setbacks > 0)
+      this.#retryAt = round.startedAt + backoffMs(setbacks, BACKOFF, runtime.random);
+    this.#round = undefined;
+    this.#standIn = round.failure ?? failure('timeout');
+    this.#watched.report(this.#standIn);
+  }
+
+  /** No room to ask. That is not the revision's fault, so it does not back off. */
+  #skip(): void {
+    this.#context.dialer.failures.add('overloaded');
+    this.#round = undefined;
+    this.#starved = true;
+    this.#watched.report(this.#failures > 0 ? this.#standIn : failure('overloaded'));
+  }
+}

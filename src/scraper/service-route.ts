@@ -1,0 +1,191 @@
+import { backoffMs } from '../runtime/backoff.ts';
+import type { Resolver, Runtime } from '../runtime/runtime.ts';
+import type { Answer } from './answer.ts';
+import type { Dialer } from './dialer.ts';
+import type { Line } from './line.ts';
+import { MAX_SAMPLE, NO_PODS, type Roster } from './roster.ts';
+import type { Progress, Route } from './route.ts';
+
+// Knative's constant: (1.96 standard deviations / an error of half a deviation) squared.
+const SAMPLE_FACTOR = 15.3664;
+// Behind a sidecar: requests at once, and connections kept. The spare ones cover hung requests.
+const LANES = 4;
+const MAX_BALANCED_LINES = 8;
+// Even between two pods, a balancer repeats itself this often only once in 16 million times.
+const REPEATS_WHEN_PINNED = 24;
+// Behind kube-proxy, this many connections a pod miss a given pod once in 3,000 times.
+const SEARCHES_PER_POD = 8;
+// After those, a pod that is still missing is looked for ever more rarely.
+const SEARCH_BACKOFF = { firstMs: 2000, maxMs: 60_000 };
+// Searches that a round starts with, so that a large revision's sample is not always the same.
+const SEARCHES_FIRST = 2;
+
+type Address = { kind: 'unknown' } | { kind: 'resolving' } | { kind: 'known'; ip: string };
+
+interface Options {
+  readonly dialer: Dialer;
+  readonly resolver: Resolver;
+  readonly host: string;
+  readonly onResolved: (found: boolean) => void;
+}
+
+/**
+ * Reaches pods through the private Service. kube-proxy pins a connection to one pod, so one is
+ * kept for each pod found. A sidecar balances every request, so a few connections reach them all.
+ * Which of the two is at work shows in the answers.
+ */
+export class ServiceRoute implements Route {
+  readonly #runtime: Runtime;
+  readonly #options: Options;
+  /** Each line with the pod that last answered on it, the longest unused first. */
+  readonly #lines = new Map<Line, string | undefined>();
+  #roster = NO_PODS;
+  #address: Address = { kind: 'unknown' };
+  #balanced = false;
+  #repeats = 0;
+  #searches = 0;
+  #searchAt = 0;
+  /** The round in which a lookup failed, which should not start another. */
+  #askedIn: Progress | undefined;
+
+  constructor(runtime: Runtime, options: Options) {
+    this.#runtime = runtime;
+    this.#options = options;
+  }
+
+  get sampleSize(): number {
+    const pods = this.#roster.pods.length;
+    if (!this.#balanced || pods <= 3) return Math.min(pods, MAX_SAMPLE);
+    // The last few pods of a random draw cost more requests than all the others.
+    return Math.ceil((pods * SAMPLE_FACTOR) / (pods + SAMPLE_FACTOR - 1));
+  }
+
+  get resolving(): boolean {
+    return this.#address.kind === 'resolving';
+  }
+
+  setRoster(roster: Roster): void {
+    if (roster.pods !== this.#roster.pods) this.#searchAfresh();
+    this.#roster = roster;
+    if (this.#balanced) return;
+    for (const [line, pod] of this.#lines) {
+      if (pod !== undefined && !roster.byName.has(pod)) this.#drop(line);
+    }
+  }
+
+  next(round: Progress): Line | undefined {
+    if (this.#balanced) {
+      if (round.awaited.size >= LANES) return undefined;
+      return this.#idleLine(undefined) ?? this.#open(round);
+    }
+    const large = this.#roster.pods.length > MAX_SAMPLE;
+    const early = large && round.asked < SEARCHES_FIRST ? this.#search(round) : undefined;
+    const line = early ?? this.#idleLine(round.heard) ?? this.#search(round);
+    // With no answer and nothing to wait for, any pod will do.
+    return line ?? (round.heard.size + round.awaited.size === 0 ? this.#open(round) : undefined);
+  }
+
+  settled(line: Line, answer: Answer): void {
+    const before = this.#lines.get(line);
+    this.#lines.delete(line);
+    if (answer.ok) this.#observe(before, answer.stat.podName);
+    else if (before === undefined) this.#doubtAddress();
+
+    const pod = answer.ok ? answer.stat.podName : undefined;
+    const wanted = this.#balanced
+      ? this.#lines.size < MAX_BALANCED_LINES
+      : pod !== undefined && !this.#holds(pod);
+    if (wanted && !line.closed) {
+      // The first connection after an outage: the searches spent during it could not succeed.
+      if (before === undefined && this.#lines.size === 0) this.#searchAfresh();
+      this.#lines.set(line, pod ?? before);
+      return;
+    }
+    // A pod that was lost, or that there is no room to keep, has to be found again.
+    if (answer.ok ? line.closed : before !== undefined) this.#searchAfresh();
+    line.close();
+  }
+
+  close(): void {
+    if (this.#lines.size === 0 && this.#address.kind === 'unknown') return;
+    for (const line of this.#lines.keys()) this.#drop(line);
+    this.#address = { kind: 'unknown' };
+    this.#searchAfresh();
+  }
+
+  #observe(before: string | undefined, pod: string): void {
+    if (before === undefined || this.#roster.pods.length < 2) return;
+    this.#repeats = before === pod ? this.#repeats + 1 : 0;
+    if (before !== pod) this.#balanced = true;
+    else if (this.#repeats === REPEATS_WHEN_PINNED && this.#balanced) {
+      this.#balanced = false;
+      this.#searchAfresh();
+    }
+  }
+
+  #holds(pod: string): boolean {
+    for (const held of this.#lines.values()) if (held === pod) return true;
+    return false;
+  }
+
+  #idleLine(except: ReadonlySet<string> | undefined): Line | undefined {
+    for (const [line, pod] of this.#lines) {
+      if (!line.busy && (pod === undefined || !except?.has(pod))) return line;
+    }
+    return undefined;
+  }
+
+  /** A new connection, in the hope that it lands on a pod that has none. */
+  #search(round: Progress): Line | undefined {
+    const { clock, random } = this.#runtime;
+    const pods = this.#roster.pods.length;
+    if (this.#lines.size >= pods || clock.now() < this.#searchAt) return undefined;
+    const line = this.#open(round);
+    if (!line) return undefined;
+    const futile = ++this.#searches - SEARCHES_PER_POD * pods;
+    if (futile > 0) this.#searchAt = clock.now() + backoffMs(futile, SEARCH_BACKOFF, random);
+    return line;
+  }
+
+  #searchAfresh(): void {
+    this.#searches = 0;
+    this.#searchAt = 0;
+  }
+
+  #open(round: Progress): Line | undefined {
+    const { dialer, host } = this.#options;
+    if (this.#address.kind === 'known') {
+      const line = dialer.open(host, this.#address, this.#lines.size);
+      this.#lines.set(line, undefined);
+      return line;
+    }
+    if (this.#address.kind === 'unknown' && this.#askedIn !== round) {
+      this.#askedIn = round;
+      void this.#resolve(); // It cannot reject, and `close` disowns its result.
+    }
+    return undefined;
+  }
+
+  async #resolve(): Promise<void> {
+    const { resolver, host, onResolved } = this.#options;
+    const lookup: Address = { kind: 'resolving' };
+    this.#address = lookup;
+    const ip = await resolver.resolve(host);
+    if (this.#address !== lookup) return;
+    this.#address = ip === undefined ? { kind: 'unknown' } : { kind: 'known', ip };
+    if (ip !== undefined) this.#askedIn = undefined;
+    onResolved(ip !== undefined);
+  }
+
+  /** A new connection failed: the Service may have been made again with another ClusterIP. */
+  #doubtAddress(): void {
+    if (this.#address.kind !== 'known') return;
+    this.#options.resolver.forget(this.#options.host);
+    this.#address = { kind: 'unknown' };
+  }
+
+  #drop(line: Line): void {
+    line.close();
+    this.#lines.delete(line);
+  }
+}

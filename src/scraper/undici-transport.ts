@@ -1,0 +1,134 @@
+import { connect, isIP, type Socket } from 'node:net';
+import { Client, errors, type buildConnector, type Dispatcher } from 'undici';
+import { hostPort } from '../runtime/address.ts';
+import type { ScrapeConnection, ScrapeReply, ScrapeRequest, ScrapeTransport } from './transport.ts';
+
+// A Stat takes at most 336 bytes. The rest is room for new fields and for a proxy's error text.
+const MAX_BODY_BYTES = 4096;
+// Longer than the wait for a pod's turn in a revision of 5,000. Unused connections are closed
+// by their owner, not by this.
+const KEEP_ALIVE_MS = 10 * 60_000;
+
+const NO_BODY = Buffer.alloc(0);
+const ACCEPT = ['accept', 'application/protobuf'];
+// net-istio matches the first. Knative's own scraper sends the second.
+const PASSTHROUGH = ['k-passthrough-lb', 'true', 'knative-direct-lb', 'true'];
+
+function contentTypeOf(headers: readonly Buffer[]): string {
+  for (let i = 0; i < headers.length; i += 2) {
+    const name = headers[i];
+    if (name?.length !== 'content-type'.length) continue;
+    if (name.toString('latin1').toLowerCase() !== 'content-type') continue;
+    return headers[i + 1]?.toString('latin1') ?? '';
+  }
+  return '';
+}
+
+/**
+ * One socket. It is its own dispatch handler, in undici's raw form, so that a request allocates
+ * no promise, signal, stream or header object.
+ */
+class UndiciConnection implements ScrapeConnection, Dispatcher.DispatchHandler {
+  readonly #client: Client;
+  #socket: Socket | undefined;
+  #connected = false;
+  #done: ((reply: ScrapeReply) => void) | undefined;
+  #status = 0;
+  #contentType = '';
+  #body: Buffer = NO_BODY;
+
+  constructor(ip: string, port: number) {
+    this.#client = new Client(`http://${hostPort(ip, port)}`, {
+      connect: (_, opened) => this.#dial(ip, port, opened),
+      headersTimeout: 0,
+      bodyTimeout: 0,
+      keepAliveTimeout: KEEP_ALIVE_MS,
+      maxResponseSize: MAX_BODY_BYTES,
+    });
+  }
+
+  get(request: ScrapeRequest, done: (reply: ScrapeReply) => void): void {
+    this.#done = done;
+    this.#status = 0;
+    const headers = ['host', request.host, ...ACCEPT];
+    if (request.passthrough) headers.push(...PASSTHROUGH);
+    this.#client.dispatch({ method: 'GET', path: '/metrics', headers }, this);
+  }
+
+  close(): void {
+    this.#done = undefined;
+    this.#client.destroy(null, () => {});
+    this.#socket?.destroy(); // The client leaves a socket that is still connecting open.
+  }
+
+  /** undici requires it. Requests end by `close`, so its abort function is not kept. */
+  onConnect(): void {}
+
+  onHeaders(status: number, headers: Buffer[]): boolean {
+    this.#status = status;
+    this.#contentType = contentTypeOf(headers);
+    return true;
+  }
+
+  onData(chunk: Buffer): boolean {
+    this.#body = this.#body.length === 0 ? chunk : Buffer.concat([this.#body, chunk]);
+    return true;
+  }
+
+  onComplete(): void {
+    const [status, contentType, body] = [this.#status, this.#contentType, this.#body];
+    this.#reply({ kind: 'response', status, contentType, body });
+  }
+
+  onError(error: Error): void {
+    // The status says more than the fate of an error page.
+    if (this.#status >= 300) this.onComplete();
+    else this.#reply({ kind: 'error', cause: this.#causeOf(error) });
+  }
+
+  #causeOf(error: Error): Extract<ScrapeReply, { kind: 'error' }>['cause'] {
+    if (!this.#connected) return 'refused';
+    if (error instanceof errors.ResponseExceededMaxSizeError) return 'too-large';
+    if (error instanceof errors.HeadersOverflowError) return 'too-large';
+    return error instanceof errors.HTTPParserError ? 'not-http' : 'reset';
+  }
+
+  /** Leaves undici's stack first: it would swallow the caller's errors, and may be in `get`. */
+  #reply(reply: ScrapeReply): void {
+    this.#body = NO_BODY;
+    process.nextTick(() => {
+      const done = this.#done;
+      this.#done = undefined;
+      done?.(reply);
+    });
+  }
+
+  #dial(ip: string, port: number, opened: buildConnector.Callback): void {
+    this.#connected = false;
+    const failed = (error: Error): void => opened(error, null);
+    const socket = connect({ host: ip, port, noDelay: true }).once('error', failed);
+    this.#socket = socket.once('connect', () => {
+      this.#connected = true;
+      opened(null, socket.off('error', failed));
+    });
+  }
+}
+
+/** Stands for an address that is not an IP literal, which must reach neither DNS nor a URL. */
+function refusedConnection(): ScrapeConnection {
+  let reply: NodeJS.Immediate | undefined;
+  return {
+    get(_, done) {
+      reply = setImmediate(() => done({ kind: 'error', cause: 'refused' }));
+    },
+    close: () => clearImmediate(reply),
+  };
+}
+
+export function createScrapeTransport(port: number): ScrapeTransport {
+  return {
+    // A zone, as in fe80::1%eth0, passes isIP but is not valid in a URL.
+    connect: (ip) =>
+      isIP(ip) && !ip.includes('%') ? new UndiciConnection(ip, port) : refusedConnection(),
+  };
+}

@@ -1,0 +1,110 @@
+import type { Clock, Timer } from '../runtime/clock.ts';
+import type { Counter } from '../runtime/metrics.ts';
+import type { Runtime } from '../runtime/runtime.ts';
+
+// One turn a second. With 3,000 revisions a slot holds 150, which take milliseconds to start.
+const SLOTS = 20;
+const SLOT_MS = 1000 / SLOTS;
+// 200 ms: a healthy pod answers in a few, and there is time left in the second to ask another.
+const HURRY_SLOTS = 4;
+// Up to this much lateness is made up for. Beyond it the wheel slows down instead.
+const MAX_CATCH_UP_MS = 200;
+
+export interface WheelTask {
+  /** Called once a turn. */
+  beat(): void;
+  /** While this is true after a beat, `hurry` is called five times a turn. */
+  readonly waiting: boolean;
+  hurry(): void;
+}
+
+interface Slot {
+  readonly tasks: Set<WheelTask>;
+  followUps: WheelTask[];
+}
+
+/**
+ * Spreads tasks across the second on one timer, which sleeps through empty slots. It runs one slot
+ * per turn of the event loop, so when the process cannot keep up, all tasks slow down alike.
+ */
+export class Wheel {
+  readonly #clock: Clock;
+  readonly #delay: Counter;
+  readonly #slots: Slot[] = [];
+  readonly #homes = new Map<WheelTask, Slot>();
+  /** Tick n is due at `origin + n * SLOT_MS`. */
+  #origin = 0;
+  #lastTick = 0;
+  #next: { readonly tick: number; readonly timer: Timer } | undefined;
+
+  constructor({ clock, metrics }: Runtime) {
+    this.#clock = clock;
+    this.#delay = metrics.counter({
+      name: 'tidegate_scrape_delay_seconds_total',
+      help: 'Time by which scraping fell behind. Its rate is the share of rounds left out.',
+    });
+  }
+
+  /** Puts the task in the emptiest slot, and of those the nearest. */
+  add(task: WheelTask): void {
+    const now = this.#clock.now();
+    if (this.#homes.size === 0) this.#origin = now - this.#lastTick * SLOT_MS;
+    const present = Math.max(this.#lastTick + 1, Math.ceil((now - this.#origin) / SLOT_MS));
+    const first = Math.min(present, this.#next?.tick ?? Infinity);
+    let best = first;
+    for (let tick = first; tick < first + SLOTS; tick++) {
+      if (this.#slot(tick).tasks.size < this.#slot(best).tasks.size) best = tick;
+    }
+    this.#slot(best).tasks.add(task);
+    this.#homes.set(task, this.#slot(best));
+    this.#wakeAt(best);
+  }
+
+  remove(task: WheelTask): void {
+    this.#homes.get(task)?.tasks.delete(task);
+    this.#homes.delete(task);
+    if (this.#homes.size > 0) return;
+    this.#next?.timer.cancel();
+    this.#next = undefined;
+    for (const slot of this.#slots) slot.followUps = [];
+  }
+
+  #slot(tick: number): Slot {
+    return (this.#slots[tick % SLOTS] ??= { tasks: new Set(), followUps: [] });
+  }
+
+  #wakeAt(tick: number): void {
+    if (this.#next && this.#next.tick <= tick) return;
+    this.#next?.timer.cancel();
+    const delayMs = this.#origin + tick * SLOT_MS - this.#clock.now();
+    this.#next = { tick, timer: this.#clock.after(delayMs, () => this.#run(tick)) };
+  }
+
+  #run(tick: number): void {
+    this.#next = undefined;
+    this.#lastTick = tick;
+    const lostMs = this.#clock.now() - (this.#origin + tick * SLOT_MS) - MAX_CATCH_UP_MS;
+    if (lostMs > 0) {
+      this.#origin += lostMs;
+      this.#delay.add(lostMs / 1000);
+    }
+
+    const slot = this.#slot(tick);
+    const later = this.#slot(tick + HURRY_SLOTS);
+    const { followUps } = slot;
+    slot.followUps = [];
+    for (const task of followUps) {
+      task.hurry();
+      if (task.waiting && !later.tasks.has(task)) later.followUps.push(task);
+    }
+    for (const task of slot.tasks) {
+      task.beat();
+      if (task.waiting) later.followUps.push(task);
+    }
+
+    if (this.#homes.size === 0) return;
+    let next = tick + 1;
+    while (this.#slot(next).tasks.size + this.#slot(next).followUps.length === 0) next++;
+    this.#wakeAt(next);
+  }
+}

@@ -1,0 +1,135 @@
+// The measurements. Each returns figures, and checks that the autoscaler did the work.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Rig } from './rig.ts';
+
+export type Figures = Record<string, number>;
+export type Scenario = (rig: Rig, revisions: number) => Promise<Figures>;
+
+/** With no burst capacity a revision leaves the activator, and its pods are scraped. */
+const DIRECT = { 'target-burst-capacity': '0' };
+// Longer than the default stable window, so that windows are full and start-up panic is over.
+const WARM_UP_MS = 65_000;
+const STEADY_SECONDS = 30;
+const STEADY_PODS = 3;
+
+function quantile(values: readonly number[], q: number): number {
+  const sorted = values.toSorted((a, b) => a - b);
+  return sorted[Math.min(sorted.length - 1, Math.floor(q * sorted.length))] ?? NaN;
+}
+
+/** Revisions serve, go to zero, and are then woken one at a time. */
+export const wake: Scenario = async (rig, revisions) => {
+  await rig.fleet.start({
+    'config-autoscaler': { 'stable-window': '6s', 'scale-to-zero-grace-period': '6s' },
+  });
+  await rig.boot();
+  const apps = await rig.fleet.add(revisions, { demand: 5, annotations: DIRECT });
+  await rig.need('all are served directly', 120, () =>
+    apps.every((app) => app.settledAt(1) && !app.proxied),
+  );
+  for (const app of apps) app.demand = 0;
+  await rig.need('all reach zero', 180, () => apps.every((app) => app.replicas === 0));
+  rig.check('writes stop at zero', await rig.quiet(60));
+
+  const waitsMs: number[] = [];
+  for (const app of apps) {
+    const startMs = performance.now();
+    app.demand = 1;
+    rig.activator.report([app]);
+    await rig.need('a request wakes it', 30, () => app.settledAt(1) && !app.proxied);
+    waitsMs.push(app.msToReach(1, startMs));
+    // Lets its last writes pass, and refills a client-side rate limit, before the next wake.
+    await sleep(700);
+  }
+  return {
+    medianMs: quantile(waitsMs, 0.5),
+    fastestMs: Math.min(...waitsMs),
+    slowestMs: Math.max(...waitsMs),
+  };
+};
+
+/** Many revisions at zero get their first request in the same instant. */
+export const wakeStorm: Scenario = async (rig, revisions) => {
+  await rig.fleet.start({
+    'config-autoscaler': { 'allow-zero-initial-scale': 'true', 'initial-scale': '0' },
+  });
+  await rig.boot();
+  const apps = await rig.fleet.add(revisions, { replicas: 0 });
+  await rig.need('all are inactive', 600, () =>
+    apps.every((app) => app.condition('Active') === 'False'),
+  );
+  rig.check('writes stop at zero', await rig.quiet(300));
+
+  const startMs = performance.now();
+  for (const app of apps) app.demand = 1;
+  rig.activator.report(apps);
+  await rig.need('all wake', 300, () => apps.every((app) => app.replicas > 0));
+  const waits = apps.map((app) => app.msToReach(1, startMs) / 1000);
+  return { p50Seconds: quantile(waits, 0.5), p99Seconds: quantile(waits, 0.99) };
+};
+
+/** Load steps from one pod's worth to a hundred, on default settings, in one revision at a time. */
+export const spike: Scenario = async (rig, revisions) => {
+  await rig.fleet.start();
+  await rig.boot();
+  const apps = await rig.fleet.add(revisions, { demand: 5, annotations: DIRECT });
+  await rig.need('all are served directly', 60, () =>
+    apps.every((app) => app.settledAt(1) && !app.proxied),
+  );
+  const first: number[] = [];
+  const full: number[] = [];
+  for (const app of apps) {
+    // Fills the panic window, and meets the two-second decisions at another phase each time.
+    await sleep(7700);
+    const startMs = performance.now();
+    app.demand = 697;
+    await rig.need('the spike gets 90 pods', 150, () => app.ready.length >= 90);
+    first.push(app.msToReach(2, startMs) / 1000);
+    full.push(app.msToReach(90, startMs) / 1000);
+  }
+  return {
+    firstStepSeconds: quantile(first, 0.5),
+    to90PodsSeconds: quantile(full, 0.5),
+    peakPods: Math.max(...apps.flatMap((app) => app.history.map(({ replicas }) => replicas))),
+  };
+};
+
+/** The cost of holding many busy revisions steady. */
+export const steady =
+  (mesh: 'none' | 'strict'): Scenario =>
+  async (rig, revisions) => {
+    const { fleet, network, proxy, subject } = rig;
+    network.mesh = mesh;
+    const mode = mesh === 'strict' ? 'enabled' : 'auto';
+    await fleet.start({ 'config-network': { 'mesh-compatibility-mode': mode } });
+    const apps = await fleet.add(revisions, {
+      replicas: STEADY_PODS,
+      demand: STEADY_PODS * 7 - 3,
+      annotations: { ...DIRECT, 'initial-scale': `${STEADY_PODS}` },
+    });
+    await rig.need('pods start', 300, () => apps.every((app) => app.ready.length === STEADY_PODS));
+    await rig.boot();
+    const adoptSeconds = await rig.need('all are served directly', 1500, () =>
+      apps.every((app) => app.condition('Ready') === 'True' && !app.proxied),
+    );
+    await sleep(WARM_UP_MS);
+    await rig.quiet(120); // One that never settles is measured as it is.
+
+    const read = () => ({ ...subject.usage(), ...network.counts, writes: proxy.writes });
+    const before = read();
+    await sleep(STEADY_SECONDS * 1000);
+    const after = read();
+    const rate = (key: keyof typeof after): number => (after[key] - before[key]) / STEADY_SECONDS;
+    const held = apps.every((app) => app.replicas === STEADY_PODS);
+    rig.check('all hold their scale', held);
+    rig.check('nothing is written while nothing changes', after.writes === before.writes);
+    return {
+      adoptSeconds,
+      milliCores: rate('cpuMs'),
+      rssMiB: after.rssMiB,
+      scrapesPerSecond: rate('scrapes'),
+      connectionsPerSecond: rate('connections'),
+      lookupsPerSecond: rate('lookups'),
+      writes: after.writes - before.writes,
+    };
+  };

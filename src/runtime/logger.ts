@@ -27,7 +27,7 @@ function clipped(fields: Fields = {}): Fields {
 
 /** JSON lines with the keys of Knative's logs: `severity`, `timestamp` and `message`. */
 export function createLogger(options: LoggerOptions): Log & { close(): Promise<void> } {
-  const { clock, metrics, fd = 1 } = options;
+  const { clock, metrics } = options;
   const unwritten = metrics.counterBy({
     name: 'tidegate_log_lines_dropped_total',
     help: 'Log lines not written: the output had stalled, or a failure repeated within a minute.',
@@ -35,7 +35,7 @@ export function createLogger(options: LoggerOptions): Log & { close(): Promise<v
     values: ['stalled', 'repeated'],
   });
   // Touching the stream makes a pipe non-blocking. Otherwise a stalled reader hangs the exit.
-  if (fd === 1) void process.stdout;
+  const fd = options.fd ?? process.stdout.fd;
   const destination = pino.destination({ fd, sync: false, maxLength: MAX_BUFFER_BYTES });
   let flushed = true;
   let closed = false;

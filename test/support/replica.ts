@@ -129,7 +129,9 @@ export class Replica {
         if (sockets.has(hangUp)) peer.receive(messages);
         return sockets.has(hangUp);
       },
-      close: () => void (sockets.delete(hangUp) && hangUp()),
+      close: () => {
+        if (sockets.delete(hangUp)) hangUp();
+      },
     };
   }
 }

@@ -26,6 +26,7 @@ export class ReplicaSet {
   /** Pending and ready pods, oldest first. */
   pods: Pod[] = [];
   ready: Pod[] = [];
+  starts = 0;
   readonly #nodes: Nodes;
   readonly #naming: Naming;
   readonly #onChange: (pod: Pod) => void;
@@ -57,6 +58,7 @@ export class ReplicaSet {
 
   #create(): Pod {
     const { store, podSpec } = this.#nodes;
+    this.starts++;
     const pod = this.#nodes.newPod(deploymentName(this.#naming.name));
     store.create('pods', pendingPod({ ...this.#naming, name: pod.name }, podSpec));
     return pod;

@@ -78,6 +78,10 @@ export class Revision {
     return this.#replicaSet.ready;
   }
 
+  get podStarts(): number {
+    return this.#replicaSet.starts;
+  }
+
   get deploymentKey(): string {
     return `${this.namespace}/${deploymentName(this.name)}`;
   }

@@ -1,0 +1,64 @@
+import type { WriteStream } from 'node:tty';
+import { changes, frame, invitation, summary, type Scene } from './view.ts';
+
+export interface Screen {
+  show(scene: Scene): void;
+  /** Gives the terminal back, with a summary that stays on it. */
+  close(scene: Scene): void;
+}
+
+const ENTER = '\x1b[?1049h\x1b[?25l'; // the alternate screen, without a cursor
+const LEAVE = '\x1b[?25h\x1b[?1049l';
+const HOME = '\x1b[H';
+const CLEAR_LINE = '\x1b[2K';
+const CLEAR_BELOW = '\x1b[J';
+
+const print = (out: WriteStream, lines: readonly string[]): void =>
+  void out.write(lines.map((line) => `${line}\n`).join(''));
+
+function plainScreen(out: WriteStream): Screen {
+  let before: Scene | undefined;
+  return {
+    show(scene) {
+      // Lines for a reader that has stalled would pile up without limit.
+      if (out.writableNeedDrain) return;
+      print(out, [...(before ? [] : invitation(scene)), ...changes(scene, before)]);
+      before = scene;
+    },
+    close: (scene) => print(out, summary(scene)),
+  };
+}
+
+function liveScreen(out: WriteStream): Screen {
+  let painted: readonly string[] = [];
+  const leave = (): void => void out.write(LEAVE);
+  const repaint = (): void => void (painted = []);
+  out.write(ENTER);
+  out.on('resize', repaint);
+  // A crash must not leave the terminal without its cursor.
+  process.once('exit', leave);
+  return {
+    show(scene) {
+      const { columns, rows } = out;
+      const lines = frame(scene, { columns, rows, colour: out.hasColors() });
+      // Rewriting the invitation would clear a selection that someone is about to copy.
+      const changing = lines.length - invitation(scene).length;
+      const whole = lines.length !== painted.length;
+      const text = (whole ? lines : lines.slice(0, changing)).map((line) => CLEAR_LINE + line);
+      out.write(`${HOME}${whole ? CLEAR_BELOW : ''}${text.join('\n')}`);
+      painted = lines;
+    },
+    close(scene) {
+      process.off('exit', leave);
+      out.off('resize', repaint);
+      leave();
+      print(out, summary(scene));
+    },
+  };
+}
+
+/** A live view on a terminal, and plain lines anywhere else. */
+export function openScreen(out: WriteStream): Screen {
+  const capable = out.isTTY && out.columns > 0 && process.env['TERM'] !== 'dumb';
+  return capable ? liveScreen(out) : plainScreen(out);
+}

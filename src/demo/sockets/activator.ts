@@ -1,0 +1,29 @@
+import { WebSocket } from 'ws';
+import { encodeStatMessages } from '../../protocol/wire.ts';
+import { sleep, type Clock } from '../../runtime/clock.ts';
+import type { Activator } from '../cluster/activator.ts';
+import { LOOPBACK } from '../cluster/addresses.ts';
+
+/** The real activator's first wait. */
+const RECONNECT_MS = 100;
+
+/** Keeps the activator connected to an autoscaler's stats port until the signal aborts. */
+export async function linkActivator(
+  { activator, clock }: { activator: Activator; clock: Clock },
+  port: number,
+  signal: AbortSignal,
+): Promise<void> {
+  if (signal.aborted) return;
+  do {
+    const socket = new WebSocket(`ws://${LOOPBACK}:${port}`);
+    const hangUp = (): void => socket.terminate();
+    signal.addEventListener('abort', hangUp);
+    socket.on('open', () => {
+      activator.link = (messages) => socket.send(encodeStatMessages(messages));
+    });
+    // An error is always followed by a close.
+    await new Promise((resolve) => socket.on('error', () => {}).on('close', resolve));
+    activator.link = undefined;
+    signal.removeEventListener('abort', hangUp);
+  } while (await sleep(clock, RECONNECT_MS, signal));
+}

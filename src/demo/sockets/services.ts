@@ -1,0 +1,34 @@
+import type { Socket } from 'node:net';
+import type { Connection, Network } from '../cluster/network.ts';
+import { serveHttp, type HttpServed } from './http.ts';
+
+/** The metrics port of every queue-proxy and private Service, told apart by the dialled address. */
+export function serveQueueProxies(network: Network, host: string): Promise<HttpServed> {
+  const connections = new WeakMap<Socket, Connection>();
+  return serveHttp(host, ({ socket, headers }, response) => {
+    const connection = connections.get(socket) ?? { ip: socket.localAddress ?? '' };
+    connections.set(socket, connection);
+    const passthrough = headers['k-passthrough-lb'] === 'true';
+    const answer = network.scrape(connection, { host: headers.host ?? '', passthrough });
+    switch (answer.kind) {
+      case 'stat':
+        response.setHeader('content-type', 'application/protobuf').end(answer.body);
+        break;
+      case 'status':
+        response.writeHead(answer.status).end();
+        break;
+      case 'reset':
+        socket.resetAndDestroy();
+        break;
+      case 'hang':
+        break;
+    }
+  });
+}
+
+/** The public Services. A queue-proxy turns down a probe that is meant for the activator. */
+export const servePublicServices = (network: Network, host: string): Promise<HttpServed> =>
+  serveHttp(host, ({ headers }, response) => {
+    const passes = headers['k-network-probe'] === 'activator' && network.probe(headers.host ?? '');
+    response.writeHead(passes ? 200 : 400).end(passes ? 'activator' : 'unexpected probe header');
+  });

@@ -57,14 +57,17 @@ export class AdminClient {
     return this.send('DELETE', path);
   }
 
-  /** Follows a collection until `close`. Each reconnection starts by replaying what exists. */
-  async watch(path: string, onEvent: (type: string, object: any) => void) {
-    while (!this.#closed) {
-      const response = await this.#open('GET', `${path}?watch=1`).catch(() => undefined);
+  /** Follows a collection until `close` or the signal. Each reconnection starts by replaying what exists. */
+  async watch(path: string, onEvent: (type: string, object: any) => void, signal?: AbortSignal) {
+    while (!this.#closed && !signal?.aborted) {
+      // Without a version, a watch of a quiet resource never starts on etcd 3.4.16.
+      const query = 'watch=1&resourceVersion=0';
+      const response = await this.#open('GET', `${path}?${query}`).catch(() => undefined);
       if (response?.statusCode === 200) {
         createInterface({ input: response })
           .on('error', () => {})
           .on('line', (line) => {
+            if (signal?.aborted) return void response.destroy();
             const { type, object } = JSON.parse(line);
             if (type !== 'ERROR') onEvent(type, object);
           });

@@ -14,8 +14,6 @@ export interface ChildOptions {
   logFile?: string;
   env?: NodeJS.ProcessEnv;
   cwd?: string;
-  uid?: number;
-  gid?: number;
 }
 
 export function spawnTethered(command: string[], { logFile, ...options }: ChildOptions = {}) {

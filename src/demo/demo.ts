@@ -1,11 +1,11 @@
 import type { App } from '../app.ts';
-import { sleep, systemClock } from '../runtime/clock.ts';
+import { sleep } from '../runtime/clock.ts';
 import { LOOPBACK, LOOPBACK_ONLY } from './cluster/addresses.ts';
 import { Cluster } from './cluster/cluster.ts';
 import { startEmbedded } from './embed.ts';
 import { openScreen } from './screen.ts';
 import { linkActivator } from './sockets/activator.ts';
-import { serveCluster } from './sockets/serve.ts';
+import { backgroundClock, serveCluster } from './sockets/serve.ts';
 import { DEMO_CONFIG, Story } from './story.ts';
 import type { Scene } from './view.ts';
 
@@ -60,7 +60,7 @@ async function play(cluster: Cluster, app: App, options: DemoOptions): Promise<v
 /** Runs the real controller against the embedded cluster, until the time is up or the abort. */
 export async function runDemo(options: DemoOptions): Promise<void> {
   const cluster = new Cluster({
-    clock: systemClock,
+    clock: backgroundClock,
     random: Math.random,
     addresses: LOOPBACK_ONLY,
     config: DEMO_CONFIG,
@@ -79,7 +79,5 @@ export async function runDemo(options: DemoOptions): Promise<void> {
     }
   } finally {
     await served.close();
-    // Nothing may keep a timer alive.
-    for (const revision of cluster.revisions.values()) cluster.remove(revision);
   }
 }

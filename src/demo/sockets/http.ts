@@ -21,7 +21,7 @@ export async function serveHttp(host: string, answer: RequestListener): Promise<
   server.on('connection', (socket) => {
     open++;
     socket.once('close', () => open--);
-    if (!socket.localAddress?.startsWith('127.')) socket.destroy();
+    if (!/^(127\.|::1$)/.test(socket.localAddress ?? '')) socket.destroy();
   });
   return {
     port: await listen(server, host, 0),

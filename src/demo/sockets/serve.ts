@@ -1,3 +1,4 @@
+import { systemClock, type Clock } from '../../runtime/clock.ts';
 import { LOOPBACK } from '../cluster/addresses.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import { serveApi } from './api.ts';
@@ -13,6 +14,15 @@ export interface ServedCluster {
   openSockets(): { api: number; pods: number };
   close(): Promise<void>;
 }
+
+/** Real time for a cluster. Its timers never keep the process alive, so it needs no stopping. */
+export const backgroundClock: Clock = {
+  now: () => systemClock.now(),
+  after(delayMs, run) {
+    const timeout = setTimeout(run, Math.max(0, Math.ceil(delayMs))).unref();
+    return { cancel: () => clearTimeout(timeout) };
+  },
+};
 
 const kubeconfigFor = (server: string): string =>
   JSON.stringify({

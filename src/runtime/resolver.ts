@@ -1,4 +1,5 @@
 import { Resolver as DnsClient } from 'node:dns/promises';
+import { isIP } from 'node:net';
 import { LRUCache } from 'lru-cache';
 import { backoffMs } from './backoff.ts';
 import type { LabelledCounter } from './metrics.ts';
@@ -27,6 +28,14 @@ interface Entry {
   askAgainAt: number;
 }
 
+/** node:dns aborts the process on port 0, and takes 99999 for another port. */
+function checkedServer(server: string): string {
+  const [, ipv6, ipv4, port] = /^(?:\[(.+)\]|([\d.]+)):(\d+)$/.exec(server) ?? [];
+  const withPort = isIP(ipv6 ?? ipv4 ?? '') !== 0 && Number(port) >= 1 && Number(port) <= 65_535;
+  if (withPort || isIP(server) !== 0) return server;
+  throw new Error(`expected a DNS server as IP or IP:PORT, got ${JSON.stringify(server)}`);
+}
+
 class CachingResolver implements Resolver {
   readonly #runtime: Runtime;
   readonly #dns = new DnsClient(QUERY_OPTIONS);
@@ -45,13 +54,7 @@ class CachingResolver implements Resolver {
       label: 'outcome',
       values: OUTCOMES,
     });
-    if (dnsServer === undefined) return;
-    try {
-      this.#dns.setServers([dnsServer]);
-    } catch (cause) {
-      const found = JSON.stringify(dnsServer);
-      throw new Error(`expected a DNS server as IP or IP:PORT, got ${found}`, { cause });
-    }
+    if (dnsServer !== undefined) this.#dns.setServers([checkedServer(dnsServer)]);
   }
 
   async resolve(name: string): Promise<string | undefined> {

@@ -3,12 +3,13 @@ import type { LabelledCounter, Metrics } from '../runtime/metrics.ts';
 /** Who asks. A weaker claim is refused sooner, which leaves room for the stronger ones. */
 export type Claim = 'failing' | 'extra' | 'first' | 'starved';
 
-// A healthy request takes milliseconds, so only hung pods come near these.
+// A healthy request takes milliseconds, so only hung pods come near these. The gap above `extra`
+// lets 2,000 revisions hang in the same second before a healthy one misses a round.
 const IN_FLIGHT: Readonly<Record<Claim, number>> = {
   failing: 1000, // A revision whose last round failed.
   extra: 1500, // A revision that has a request out already.
-  first: 1800,
-  starved: 2000, // A revision that was refused its last round.
+  first: 3500,
+  starved: 4000, // A revision that was refused its last round.
 };
 
 // About 250 MiB of sockets. The last thousand go to revisions that have none, and a revision

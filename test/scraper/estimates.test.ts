@@ -1,0 +1,153 @@
+import * as fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { distinct, mean, Network, PATHS, response } from './network.ts';
+
+describe.each(PATHS)('scraping $path', ({ meshed, scrapeRoute }) => {
+  function start(pods: number, seed = 1) {
+    const net = new Network({ meshed, seed });
+    return { net, app: net.add('shop/app', pods, { scrapeRoute }) };
+  }
+
+  test('reports the total once a second, from the first second', async () => {
+    const { net, app } = start(3);
+    await net.run(10.5);
+    expect(app.takeTotals()).toEqual(Array(11).fill(18));
+  });
+
+  test.each([3, 5, 10])('load on one of %i pods gives a steady total', async (pods) => {
+    const { net, app } = start(pods);
+    app.load = (index) => (index === 0 ? 90 : 0);
+    await net.run(10);
+    app.takeTotals();
+    await net.run(600);
+    expect(distinct(app.takeTotals())).toEqual([90]);
+  });
+
+  test('a total stays right while one pod becomes 100 and then 2', async () => {
+    const { net, app } = start(1);
+    app.load = (_, count) => 697 / count;
+    for (const pods of [1, 2, 3, 9, 16, 40, 100, 100, 100, 50, 12, 2]) {
+      await net.run(1.5);
+      app.scale(pods);
+      await net.run(2.5);
+    }
+    expect(distinct(app.takeTotals())).toEqual([697]);
+  });
+
+  test.each([3, 16, 100])('a step in the load of %i pods shows in the next round', async (pods) => {
+    const { net, app } = start(pods);
+    await net.run(20.5);
+    for (const load of [60, 1]) {
+      app.takeTotals();
+      app.load = () => load;
+      await net.run(3);
+      expect(app.takeTotals()).toEqual(Array(3).fill(load * pods));
+    }
+  });
+
+  test('load that lands on one pod only shows within seven rounds', async () => {
+    const { net, app } = start(3);
+    await net.run(20.5);
+    app.load = (index) => (index === 1 ? 100 : 6);
+    await net.run(meshed ? 7 : 3);
+    expect(app.takeTotals().at(-1)).toBe(112);
+  });
+
+  test('a large uneven revision is right on average', async () => {
+    const { net, app } = start(100);
+    app.load = (index) => (index < 5 ? 100 : 2);
+    await net.run(200);
+    app.takeTotals();
+    await net.run(2000);
+    expect(mean(app.takeTotals()) / 690).toBeCloseTo(1, 1);
+  });
+
+  test('idle young pods neither lower nor raise the total', async () => {
+    const { net, app } = start(10);
+    app.load = (index) => (index < 10 ? 50 : 0);
+    await net.run(5.5);
+    app.scale(100);
+    await net.run(3);
+    app.takeTotals();
+    await net.run(50);
+    expect(distinct(app.takeTotals())).toEqual([500]);
+  });
+
+  test('one hung pod of three voids no round, and counts like the others', async () => {
+    const { net, app } = start(3);
+    app.load = () => 300;
+    await net.run(5.5);
+    app.fault = (pod) => (pod === app.readyPods[0] ? 'hang' : undefined);
+    app.takeTotals();
+    await net.run(120);
+    expect(app.takeTotals()).toEqual(Array(120).fill(900));
+  });
+
+  test('one pod that answers with errors voids no round', async () => {
+    const { net, app } = start(4);
+    app.fault = (pod) => (pod === app.readyPods[0] ? response(500) : undefined);
+    await net.run(60);
+    expect(distinct(app.takeTotals())).toEqual([24]);
+  });
+
+  test('a steady revision costs about a third of its pods, and no connection', async () => {
+    const { net } = start(3);
+    await net.run(30);
+    const cost = await net.run(600);
+    expect(cost).toMatchObject({ connections: 0, resolves: 0 });
+    expect(cost.requests).toBeLessThanOrEqual(meshed ? 900 : 600);
+  });
+
+  test('a lone request to an idle revision is not missed', async () => {
+    const { net, app } = start(3);
+    await net.run(0.5);
+    for (const busy of [0, 1, 2, 2, 1, 0]) {
+      app.load = () => 0;
+      await net.run(10);
+      app.load = (index) => (index === busy ? 0.001 : 0);
+      await net.run(1);
+      expect(app.takeTotals().at(-1)).toBe(0.001);
+    }
+  });
+
+  test('any fixed spread of load over a small revision is summed exactly', async () => {
+    const loads = fc.array(fc.nat(200), { minLength: 1, maxLength: 16 });
+    const property = fc.asyncProperty(loads, fc.nat(), async (spread, seed) => {
+      const { net, app } = start(spread.length, seed);
+      app.load = (index) => spread[index]!;
+      await net.run(15);
+      expect(app.takeTotals().at(-1)).toBe(spread.reduce((a, b) => a + b));
+    });
+    await fc.assert(property, { seed: 7, numRuns: 40 });
+  });
+});
+
+test('a pod that is known to hang delays no round', async () => {
+  const net = new Network();
+  const app = net.add('shop/app', 3, { scrapeRoute: 'direct' });
+  app.fault = (pod) => (pod === app.readyPods[0] ? 'hang' : undefined);
+  const start = net.runtime.clock.now();
+  await net.run(60);
+  const delays = app.rounds.slice(1).map(({ at }) => (at - start - 50) % 1000);
+  expect(distinct(delays)).toEqual([net.latencyMs]);
+});
+
+test('pods that take longer than a second to answer are slow, not failing', async () => {
+  const net = new Network();
+  net.latencyMs = 1500;
+  const app = net.add('shop/app', 3, { scrapeRoute: 'direct' });
+  await net.run(3);
+  app.takeTotals();
+  await net.run(30);
+  expect(distinct(app.takeTotals())).toEqual([18]);
+});
+
+test('no pod is counted twice when a balancer answers for the dialled pods', async () => {
+  const net = new Network({ meshed: true });
+  const app = net.add('shop/app', 3, { scrapeRoute: 'direct' });
+  app.load = (index) => (index === 0 ? 90 : 0);
+  await net.run(10);
+  app.takeTotals();
+  await net.run(60);
+  expect(distinct(app.takeTotals())).toEqual([90]);
+});

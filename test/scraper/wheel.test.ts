@@ -1,0 +1,63 @@
+import { expect, test } from 'vitest';
+import type { Clock } from '../../src/runtime/clock.ts';
+import { Wheel } from '../../src/scraper/wheel.ts';
+import { runtimeOn, virtualRuntime } from '../support/runtime.ts';
+import { VirtualClock } from '../support/virtual-clock.ts';
+
+function recorder(clock: Clock, waiting = false) {
+  const start = clock.now();
+  const beats: number[] = [];
+  const hurries: number[] = [];
+  const beat = () => void beats.push(clock.now() - start);
+  const hurry = () => void hurries.push(clock.now() - start);
+  return { beats, hurries, waiting, beat, hurry };
+}
+
+test('tasks are spread evenly across the second, on one timer', async () => {
+  const runtime = virtualRuntime();
+  const wheel = new Wheel(runtime);
+  const tasks = Array.from({ length: 100 }, () => recorder(runtime.clock));
+  for (const task of tasks) wheel.add(task);
+  await runtime.clock.advance(2000);
+  for (let at = 50; at <= 2000; at += 50) {
+    expect(tasks.filter(({ beats }) => beats.includes(at))).toHaveLength(5);
+  }
+  expect(runtime.clock.pendingTimers).toBe(1);
+});
+
+test('a task that is added while the wheel sleeps runs in the next slot', async () => {
+  const runtime = virtualRuntime();
+  const wheel = new Wheel(runtime);
+  wheel.add(recorder(runtime.clock));
+  await runtime.clock.advance(320);
+  const late = recorder(runtime.clock);
+  wheel.add(late);
+  await runtime.clock.advance(1500);
+  expect(late.beats).toEqual([30, 1030]);
+});
+
+test('a waiting task is hurried between its beats', async () => {
+  const runtime = virtualRuntime();
+  const task = recorder(runtime.clock, true);
+  new Wheel(runtime).add(task);
+  await runtime.clock.advance(1300);
+  expect([task.beats, task.hurries]).toEqual([
+    [50, 1050],
+    [250, 450, 650, 850, 1250],
+  ]);
+});
+
+test('when timers run late, all tasks slow down alike and a metric says so', async () => {
+  const clock = new VirtualClock();
+  // Each turn of this event loop takes 100 ms: twice what a slot may.
+  const runtime = runtimeOn({
+    now: () => clock.now(),
+    after: (delayMs: number, run: () => void) => clock.after(Math.max(100, delayMs), run),
+  });
+  const wheel = new Wheel(runtime);
+  const tasks = Array.from({ length: 40 }, () => recorder(clock));
+  for (const task of tasks) wheel.add(task);
+  await clock.advance(20_000);
+  expect(new Set(tasks.map(({ beats }) => beats.length))).toEqual(new Set([10]));
+  expect(runtime.metrics.value('tidegate_scrape_delay_seconds_total')).toBeCloseTo(10, 0);
+});

@@ -1,19 +1,18 @@
 // The default policy: size for what is arriving, and keep pods for as long as has paid off before.
 import type { RevisionSettings } from '../config/types.ts';
-import { Backoff, type Hold } from './backoff.ts';
 import { DemandEstimator, type Demand } from './demand.ts';
-import { BurstGuard, FlapGuard, Pace } from './hysteresis.ts';
-import { fewestByRate, mostByRate, withFloors, type Count, type Verdict } from './knative.ts';
+import { Holds } from './holds.ts';
+import { BurstGuard, Pace } from './hysteresis.ts';
+import { sampleSize, withFloors, type Count, type Verdict } from './knative.ts';
 import type { Reading } from './meter.ts';
-import type { Fleet, SizingReason } from './plan.ts';
-import { RecentPeak } from './recent-peak.ts';
+import type { Fleet } from './plan.ts';
 import { Window, windowSeconds } from './window.ts';
 
-// Pods bought for a backlog should clear it in this time, once they are ready.
-const DRAIN_SECONDS = 1;
-// Before anything is learned a peak is kept for this share of the stable window, so it is gone
-// before the window is, and never delays zero.
-const FIRST_HOLD_SHARE = 0.5;
+// Pods bought for a backlog should clear it in this time once they are ready. A shorter time
+// starts many more pods for little less waiting, since most of the wait is their start.
+const DRAIN_SECONDS = 1.5;
+// Chance alone all but never puts a sample of pods this many deviations off.
+const SAMPLING_DEVIATIONS = 4.5;
 
 /** What a policy is shown of one instant. */
 export interface Moment {
@@ -25,50 +24,45 @@ export interface Moment {
   readonly active: boolean;
 }
 
-const IDLE: Count = { pods: 0, reason: 'idle', until: undefined };
-
 /** Rounds up, but not for the dust that a product of fractions leaves. */
 const podsFor = (load: number, perPod: number): number =>
   load > 0 ? Math.max(1, Math.ceil(load / perPod - 1e-9)) : 0;
 
-const firstHoldSeconds = ({ stableWindowMs, maxHoldMs }: RevisionSettings): number =>
-  Math.floor(Math.min(stableWindowMs * FIRST_HOLD_SHARE, maxHoldMs) / 1000);
-
-const learnedHoldSeconds = (settings: RevisionSettings): number =>
-  Math.floor(settings.maxHoldMs / 1000) - firstHoldSeconds(settings);
-
-function demandOf(estimator: DemandEstimator, moment: Moment, capacity: number): Demand {
-  const { settings, reading, second } = moment;
-  if (settings.metric === 'concurrency') return estimator.estimate(reading, capacity, second);
-  return { load: reading.requests, backlog: 0, serviceSeconds: undefined };
+/** The load per pod that shows pods to be full: their capacity, or what sampling cannot explain. */
+function fullLoad({ settings, fleet }: Moment): number {
+  if (fleet.mode !== 'Serve' || fleet.ready === 0) return settings.total;
+  const unsampled = 1 / sampleSize(fleet.ready) - 1 / fleet.ready;
+  const deviation = Math.sqrt(Math.max(1, settings.target) * unsampled);
+  return Math.max(settings.total, settings.target + SAMPLING_DEVIATIONS * deviation);
 }
 
 /** The pods to finish the requests in service and to clear the queue. They are not kept after. */
 function backlogPods({ settings, fleet, reading }: Moment, demand: Demand): number {
-  const { containerConcurrency, total } = settings;
-  const slots = containerConcurrency ? fleet.ready * containerConcurrency : Infinity;
-  const inService = fleet.ready > 0 ? Math.min(reading.concurrency, slots) : 0;
+  const { containerConcurrency, target, total } = settings;
+  const slots = fleet.ready > 0 ? fleet.ready * (containerConcurrency || Infinity) : 0;
+  const inService = Math.min(reading.concurrency, slots);
   if (settings.metric === 'rps') return podsFor(inService, containerConcurrency || Infinity);
-  const share = Math.min(1, (demand.serviceSeconds ?? Infinity) / DRAIN_SECONDS);
-  const perPod = demand.serviceSeconds === undefined ? settings.target : total;
-  const draining = demand.backlog > 0 ? podsFor(demand.load + demand.backlog * share, perPod) : 0;
+
+  const { load, backlog, serviceSeconds } = demand;
+  let draining = 0;
+  if (backlog > 0 && serviceSeconds === undefined) draining = podsFor(load + backlog, target);
+  if (backlog > 0 && serviceSeconds !== undefined) {
+    draining = podsFor(load + backlog * Math.min(1, serviceSeconds / DRAIN_SECONDS), total);
+  }
   return Math.max(draining, podsFor(inService, total));
 }
 
 export class AdaptivePolicy {
+  /** Bursts that began with pods held for them. */
   warmBursts = 0;
   readonly #estimator = new DemandEstimator();
-  readonly #backoff = new Backoff();
-  readonly #flapGuard = new FlapGuard();
+  readonly #holds = new Holds();
   readonly #burstGuard = new BurstGuard();
-  readonly #peaks = new RecentPeak();
-  readonly #delayed = new RecentPeak();
   readonly #pace: Pace;
   /** Load without backlog, over the stable window. */
   #loads: Window | undefined;
-  /** From the newest sample: the pods wanted, those for the mean load, and the room it met. */
-  #want = IDLE;
-  #steadyPods = 0;
+  /** From the newest sample: the pods it wanted, and the capacity that it met. */
+  #wanted: Count = { pods: 0, reason: 'idle', until: undefined };
   #capacity = 0;
   #sampledAt = -Infinity;
   #bursting = false;
@@ -80,59 +74,48 @@ export class AdaptivePolicy {
 
   /** Sizes for a new reading. */
   sample(moment: Moment): void {
-    const { settings, fleet, second, active } = moment;
+    const { settings, fleet, reading, second, active } = moment;
+    const full = fullLoad(moment);
     this.#sampledAt = second;
-    this.#capacity = fleet.ready * settings.total;
-    const demand = demandOf(this.#estimator, moment, this.#capacity);
+    this.#capacity = fleet.ready * full;
+    const demand =
+      settings.metric === 'concurrency'
+        ? this.#estimator.estimate(reading, this.#capacity, second)
+        : { load: reading.requests, backlog: 0, serviceSeconds: undefined };
+
     const forNow = podsFor(demand.load, settings.target);
     const forMean = podsFor(this.#meanLoad(moment, demand.load), settings.target);
     // The mean lags. It keeps pods, but starts none that the present load has no use for.
     const steady = Math.max(active ? 1 : 0, Math.min(forMean, Math.max(forNow, fleet.replicas)));
-    // Headroom is there to absorb noise. A burst is load that the steady pods could not even hold,
+    // Headroom is there to absorb noise. A burst is load that would fill the pods for the mean,
     // and it lasts until the mean has caught up with it.
-    this.#noteBurst(
-      moment,
-      forNow > forMean && (this.#bursting || demand.load > forMean * settings.total),
-    );
+    this.#bursting = forNow > forMean && (this.#bursting || demand.load > forMean * full);
+    if (this.#bursting) this.#countBurst(moment);
 
-    const allowed = (pods: number): number => Math.min(pods, settings.maxScale || Infinity);
-    const present = withFloors(settings, this.#bursting ? forNow : Math.min(forNow, steady));
-    const lasting = withFloors(settings, this.#bursting ? forNow : steady);
-    const backlog = backlogPods(moment, demand);
-    this.#want =
-      backlog > lasting.pods ? { pods: backlog, reason: 'backlog', until: undefined } : lasting;
-    this.#steadyPods = allowed(withFloors(settings, steady).pods);
-    this.#peaks.note(second, allowed(present.pods), firstHoldSeconds(settings) + 1);
-    if (settings.scaleDownDelayMs > 0 && settings.reachable) {
-      this.#delayed.note(second, allowed(this.#want.pods), settings.scaleDownDelayMs / 1000 + 1);
-    }
+    const forLoad = withFloors(settings, this.#bursting ? forNow : steady);
+    const pods = backlogPods(moment, demand);
+    this.#wanted = pods > forLoad.pods ? { pods, reason: 'backlog', until: undefined } : forLoad;
+    const needs = {
+      present: Math.min(forLoad.pods, withFloors(settings, forNow).pods),
+      steady: withFloors(settings, steady).pods,
+      wanted: this.#wanted.pods,
+    };
+    this.#holds.note(settings, needs, second);
   }
 
   /** Learns from a second that has ended. */
   endSecond(moment: Moment): void {
     const { settings, reading, second } = moment;
     if (this.#sampledAt < second) this.sample(moment);
-    this.#estimator.learn(reading, this.#capacity, second);
-    const peak = this.#peaks.peak(second, firstHoldSeconds(settings) + 1)?.value ?? 0;
-    this.#backoff.learn(peak, second, learnedHoldSeconds(settings));
-    this.#flapGuard.learn(Math.max(peak, this.#steadyPods), second);
+    if (settings.metric === 'concurrency') this.#estimator.learn(reading, this.#capacity, second);
+    this.#holds.endSecond(settings, second);
   }
 
   /** Applies holds and rate limits to the newest sample. `recentLoad` is the panic average. */
   decide(moment: Moment, recentLoad: number, now: number): Verdict {
     const { settings, fleet, reading, second } = moment;
-    let { pods, reason, until } = settings.reachable ? this.#held(moment) : this.#want;
-
-    this.#pace.note(fleet.ready, now);
-    const fewest = Math.min(fewestByRate(settings, this.#pace.most(now)), fleet.replicas);
-    const most = Math.max(
-      mostByRate(settings, this.#pace.fewest(now)),
-      fleet.replicas,
-      settings.activationScale,
-    );
-    if (pods < fewest) [pods, reason, until] = [fewest, 'scale-down-rate', undefined];
-    if (pods > most) [pods, reason, until] = [most, 'scale-up-rate', undefined];
-
+    const held = this.#holds.apply(settings, this.#wanted, fleet.replicas, second);
+    const { pods, reason, until } = this.#pace.limit(settings, fleet, held, now);
     const newest = settings.metric === 'rps' ? reading.requests : reading.concurrency;
     const load = this.#bursting ? Math.max(newest, recentLoad) : recentLoad;
     const absorbsBurst = this.#burstGuard.absorbs(settings, fleet, load, second);
@@ -152,31 +135,10 @@ export class AdaptivePolicy {
     return this.#loads?.average(second, settings.algorithm) ?? 0;
   }
 
-  #noteBurst({ settings, fleet, second }: Moment, bursting: boolean): void {
-    this.#bursting = bursting;
-    if (!bursting) return;
+  #countBurst({ settings, fleet, second }: Moment): void {
     const isNew = second - this.#burstAt > settings.stableWindowMs / 1000;
-    const held = this.#backoff.hold(second, learnedHoldSeconds(settings))?.pods ?? 0;
-    if (isNew && Math.min(held, fleet.ready) > this.#want.pods) this.warmBursts++;
+    const held = Math.min(this.#holds.learned(settings, second), fleet.ready);
+    if (isNew && held > this.#wanted.pods) this.warmBursts++;
     this.#burstAt = second;
   }
-
-  /** A hold keeps pods that exist. It never asks for more. */
-  #held({ settings, fleet, second }: Moment): Count {
-    let count = this.#want;
-    const keep = (reason: SizingReason, hold: Hold | undefined): void => {
-      const pods = Math.min(hold?.pods ?? 0, fleet.replicas);
-      if (hold && pods > count.pods) count = { pods, reason, until: (hold.through + 1) * 1000 };
-    };
-    keep('scale-down-delay', peakHold(this.#delayed, second, settings.scaleDownDelayMs / 1000));
-    keep('backoff', this.#backoff.hold(second, learnedHoldSeconds(settings)));
-    keep('backoff', this.#flapGuard.hold(second, learnedHoldSeconds(settings)));
-    keep('backoff', peakHold(this.#peaks, second, firstHoldSeconds(settings)));
-    return count;
-  }
-}
-
-function peakHold(peaks: RecentPeak, second: number, seconds: number): Hold | undefined {
-  const peak = seconds > 0 ? peaks.peak(second, seconds + 1) : undefined;
-  return peak && { pods: peak.value, through: peak.at + seconds };
 }

@@ -7,12 +7,18 @@ const LEVELS = 48;
 // Idle gaps are counted in bins, each 30 % longer than the last, from 8 s to 70 minutes.
 const GAP_EDGES = Array.from({ length: 25 }, (_, bin) => Math.round(8 * 1.3 ** bin));
 // Meeting a burst without a pod is taken to cost as much as keeping the pod idle for this long.
-const MISS_PRICE_SECONDS = 300;
+const MISS_PRICE_SECONDS = 450;
 // Each new gap takes a tenth of the weight of those before it, so a changed rhythm wins in time.
 const FADE_PER_GAP = 0.9;
 // What was learned also halves every four hours, against a fixed doubt that the load never returns.
 const HALF_LIFE_SECONDS = 4 * 3600;
 const DOUBT = 0.1;
+
+export interface HoldLimits {
+  /** Pods are kept for this long in any case, so a shorter gap teaches nothing. */
+  readonly firstSeconds: number;
+  readonly longestSeconds: number;
+}
 
 /** One band of capacity, and how long it has tended to sit idle. */
 class Level {
@@ -25,9 +31,9 @@ class Level {
   #gaps: Float32Array | undefined;
   #learnedAt = 0;
 
-  use(pods: number, second: number, longestSeconds: number): void {
-    const returned = second - this.usedAt > 1;
-    const kept = second <= this.keptUntil(longestSeconds);
+  use(pods: number, second: number, { firstSeconds, longestSeconds }: HoldLimits): void {
+    const returned = second - this.usedAt > firstSeconds + 1;
+    const kept = second <= Math.max(this.keptUntil(longestSeconds), this.neededAt + firstSeconds);
     if (returned && this.pods > 0) this.#learn(second - this.neededAt, second, longestSeconds);
     if (!kept || pods > this.pods) this.pods = pods;
     if (returned || pods === this.pods) this.neededAt = second;
@@ -76,16 +82,16 @@ export class Backoff {
   readonly #levels: Level[] = [];
 
   /** Takes in the pods that a second needed. */
-  learn(need: number, second: number, longestSeconds: number): void {
+  learn(need: number, second: number, limits: HoldLimits): void {
     let below = 0;
     for (let i = 0; i < LEVELS && need > below; i++) {
       const top = Math.max(below + 1, Math.ceil(below * LEVEL_GROWTH));
-      (this.#levels[i] ??= new Level()).use(Math.min(need, top), second, longestSeconds);
+      (this.#levels[i] ??= new Level()).use(Math.min(need, top), second, limits);
       below = top;
     }
   }
 
-  hold(second: number, longestSeconds: number): Hold | undefined {
+  hold(second: number, { longestSeconds }: HoldLimits): Hold | undefined {
     for (let i = this.#levels.length - 1; i >= 0; i--) {
       const level = this.#levels[i];
       if (!level?.keepSeconds) continue;

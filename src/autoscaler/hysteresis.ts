@@ -1,7 +1,13 @@
 // Three small memories that keep a decision from undoing the one before it.
 import type { RevisionSettings } from '../config/types.ts';
 import type { Hold } from './backoff.ts';
-import { BEAT_SECONDS, excessBurstCapacity } from './knative.ts';
+import {
+  BEAT_SECONDS,
+  excessBurstCapacity,
+  fewestByRate,
+  mostByRate,
+  type Count,
+} from './knative.ts';
 import type { Fleet } from './plan.ts';
 
 // A dip of one pod, or of this share of a large fleet, is noise around a boundary.
@@ -65,19 +71,21 @@ export class Pace {
     this.#ready = ready;
   }
 
-  note(ready: number, now: number): void {
+  limit(settings: RevisionSettings, { ready, replicas }: Fleet, count: Count, now: number): Count {
+    this.#note(ready, now);
+    const before = now < this.#settledAt ? this.#before : ready;
+    // A limit slows a change down. It never makes one in the other direction.
+    const fewest = Math.min(fewestByRate(settings, Math.max(before, ready)), replicas);
+    const most = Math.max(mostByRate(settings, Math.min(before, ready)), replicas);
+    if (count.pods < fewest) return { pods: fewest, reason: 'scale-down-rate', until: undefined };
+    return count.pods > most ? { pods: most, reason: 'scale-up-rate', until: undefined } : count;
+  }
+
+  #note(ready: number, now: number): void {
     if (ready === this.#ready) return;
     const turned = Math.sign(ready - this.#ready) !== Math.sign(this.#ready - this.#before);
     if (turned || now >= this.#settledAt) this.#before = this.#ready;
     this.#settledAt = now + BEAT_SECONDS * 1000;
     this.#ready = ready;
-  }
-
-  most(now: number): number {
-    return now < this.#settledAt ? Math.max(this.#before, this.#ready) : this.#ready;
-  }
-
-  fewest(now: number): number {
-    return now < this.#settledAt ? Math.min(this.#before, this.#ready) : this.#ready;
   }
 }

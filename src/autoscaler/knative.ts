@@ -25,11 +25,15 @@ export function excessBurstCapacity(
   return burst > 0 ? Math.floor(ready * settings.total - burst - load) : burst;
 }
 
+/** How many of the ready pods a scrape reads. Knative's constant makes that 16 at most. */
+export const sampleSize = (ready: number): number =>
+  Math.min(ready, Math.ceil((ready * 15.3664) / (ready + 14.3664)));
+
 export const fewestByRate = (settings: RevisionSettings, ready: number): number =>
   settings.reachable ? Math.floor(Math.max(1, ready) / settings.maxScaleDownRate) : 0;
 
 export const mostByRate = (settings: RevisionSettings, ready: number): number =>
-  Math.ceil(Math.max(1, ready) * settings.maxScaleUpRate);
+  Math.max(Math.ceil(Math.max(1, ready) * settings.maxScaleUpRate), settings.activationScale);
 
 /** Any need at all brings the spare pods with it, and is at least the activation scale. */
 export function withFloors(settings: RevisionSettings, need: number): Count {
@@ -44,7 +48,7 @@ export function withFloors(settings: RevisionSettings, need: number): Count {
 function limited(settings: RevisionSettings, ready: number, need: number): Count {
   const count = withFloors(settings, need);
   const fewest = fewestByRate(settings, ready);
-  const most = Math.max(mostByRate(settings, ready), settings.activationScale);
+  const most = mostByRate(settings, ready);
   if (count.pods < fewest) return { pods: fewest, reason: 'scale-down-rate', until: undefined };
   return count.pods > most ? { pods: most, reason: 'scale-up-rate', until: undefined } : count;
 }

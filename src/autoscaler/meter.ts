@@ -8,10 +8,10 @@ const NO_TRAFFIC: Traffic = {
   requests: 0,
   proxiedRequests: 0,
 };
-// Sampling noise puts the pods' proxied figure above the activators' half of the time, but seldom
-// this often in a row, and never at double.
-const SURPLUS_ROUNDS = 3;
-const SURPLUS_FACTOR = 2;
+// Sampling noise puts the pods' proxied figure above the activators' half of the time, but not
+// this often in a row, and not at three times as much. Beyond that, an activator goes unheard.
+const SURPLUS_ROUNDS = 15;
+const SURPLUS_FACTOR = 3;
 // Where pods cannot be scraped, an activator silent for this long while others report is gone.
 const ACTIVATOR_GONE_SECONDS = 300;
 

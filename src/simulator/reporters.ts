@@ -1,10 +1,8 @@
 // What the activator and the queue-proxies would say about a simulated second.
+import { sampleSize } from '../autoscaler/knative.ts';
 import type { Traffic } from '../protocol/stat.ts';
 import type { Random } from '../runtime/clock.ts';
 import type { Tally } from './service.ts';
-
-// Knative's sample size for large fleets is N·X / (N + X − 1), with this X.
-const SAMPLE_CONSTANT = 15.3664;
 
 /** A factor with mean 1 whose logarithm has the given deviation. */
 export function noise(random: Random, deviation: number): number {
@@ -51,10 +49,9 @@ export function scrape(
   random: Random,
 ): Traffic {
   const concurrency = tally.busy + tally.queued - tally.activatorQueued;
-  const sampled = Math.ceil((ready * SAMPLE_CONSTANT) / (ready + SAMPLE_CONSTANT - 1));
   // Pods differ as counts of random arrivals do; a second averages over many short requests.
   const seenPerPod = (concurrency / ready) * Math.max(1, 1000 / serviceTimeMs);
-  const variance = Math.max(0, 1 / sampled - 1 / ready) / Math.max(1, seenPerPod);
+  const variance = (1 / sampleSize(ready) - 1 / ready) / Math.max(1, seenPerPod);
   const factor = noise(random, concurrency > 0 ? Math.sqrt(variance) : 0);
   return {
     concurrency: concurrency * factor,

@@ -1,0 +1,88 @@
+// Everything that keeps pods which the newest sample no longer asks for.
+import type { RevisionSettings } from '../config/types.ts';
+import { Backoff, type Hold, type HoldLimits } from './backoff.ts';
+import { FlapGuard } from './hysteresis.ts';
+import type { Count } from './knative.ts';
+import type { SizingReason } from './plan.ts';
+import { RecentPeak } from './recent-peak.ts';
+
+// Before anything is learned a peak is kept for this share of the stable window, so it is gone
+// before the window is, and never delays zero.
+const FIRST_HOLD_SHARE = 0.5;
+
+/** What one sample asked for. */
+export interface Needs {
+  /** The pods that this second's load had a use for. */
+  readonly present: number;
+  /** The pods for the mean load. */
+  readonly steady: number;
+  /** All of the pods asked for, those for a backlog too. */
+  readonly wanted: number;
+}
+
+const limitsOf = ({ stableWindowMs, maxHoldMs }: RevisionSettings): HoldLimits => ({
+  firstSeconds: Math.floor(Math.min(stableWindowMs * FIRST_HOLD_SHARE, maxHoldMs) / 1000),
+  longestSeconds: Math.floor(maxHoldMs / 1000),
+});
+
+function peakHold(peaks: RecentPeak, second: number, seconds: number): Hold | undefined {
+  const peak = seconds > 0 ? peaks.peak(second, seconds + 1) : undefined;
+  return peak && { pods: peak.value, through: peak.at + seconds };
+}
+
+export class Holds {
+  readonly #peaks = new RecentPeak();
+  readonly #delayed = new RecentPeak();
+  readonly #backoff = new Backoff();
+  readonly #flapGuard = new FlapGuard();
+  #steady = 0;
+  /** The present need of this second and of the two before it. */
+  #present = 0;
+  #oneAgo = 0;
+  #twoAgo = 0;
+
+  /** Remembers no more than max-scale allows, so that raising it later revives nothing. */
+  note(settings: RevisionSettings, needs: Needs, second: number): void {
+    const most = settings.maxScale || Infinity;
+    this.#present = Math.min(needs.present, most);
+    this.#steady = Math.min(needs.steady, most);
+    this.#peaks.note(second, this.#present, limitsOf(settings).firstSeconds + 1);
+    if (settings.scaleDownDelayMs > 0 && settings.reachable) {
+      const span = settings.scaleDownDelayMs / 1000 + 1;
+      this.#delayed.note(second, Math.min(needs.wanted, most), span);
+    }
+  }
+
+  endSecond(settings: RevisionSettings, second: number): void {
+    const limits = limitsOf(settings);
+    // A need that is over within two seconds queues next to nothing, and is not worth a long hold.
+    // The first pod is the exception: without it, even one request waits for a whole start.
+    const lasting = Math.min(this.#present, Math.max(1, Math.min(this.#oneAgo, this.#twoAgo)));
+    this.#backoff.learn(lasting, second, limits);
+    this.#twoAgo = this.#oneAgo;
+    this.#oneAgo = this.#present;
+    const peak = peakHold(this.#peaks, second, limits.firstSeconds)?.pods ?? 0;
+    this.#flapGuard.learn(Math.max(peak, this.#steady), second);
+  }
+
+  /** The pods that the learned backoff keeps. */
+  learned(settings: RevisionSettings, second: number): number {
+    return this.#backoff.hold(second, limitsOf(settings))?.pods ?? 0;
+  }
+
+  /** A hold keeps pods that exist. It never asks for more than `replicas`. */
+  apply(settings: RevisionSettings, wanted: Count, replicas: number, second: number): Count {
+    if (!settings.reachable || wanted.pods >= replicas) return wanted;
+    const limits = limitsOf(settings);
+    let count = wanted;
+    const keep = (reason: SizingReason, hold: Hold | undefined): void => {
+      const pods = Math.min(hold?.pods ?? 0, replicas);
+      if (hold && pods > count.pods) count = { pods, reason, until: (hold.through + 1) * 1000 };
+    };
+    keep('scale-down-delay', peakHold(this.#delayed, second, settings.scaleDownDelayMs / 1000));
+    keep('backoff', this.#backoff.hold(second, limits));
+    keep('backoff', this.#flapGuard.hold(second, limits.longestSeconds));
+    keep('backoff', peakHold(this.#peaks, second, limits.firstSeconds));
+    return count;
+  }
+}

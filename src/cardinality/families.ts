@@ -1,5 +1,5 @@
 // The per-revision gauges. None is stored: each is read from a live revision when scraped.
-import type { Reason, Sizing } from '../autoscaler/plan.ts';
+import type { Sizing } from '../autoscaler/plan.ts';
 import type { RevisionSettings } from '../config/types.ts';
 import type { MetricName } from '../runtime/metrics.ts';
 
@@ -12,7 +12,6 @@ export interface MeasuredRevision {
   readonly pods: Readonly<Record<'ready' | 'notReady' | 'pending' | 'terminating', number>>;
   readonly replicas: number | undefined;
   readonly want: number | undefined;
-  readonly reason: Reason;
   readonly sizing: Sizing | undefined;
 }
 

@@ -1,8 +1,6 @@
 // The only module that imports prom-client.
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import * as prom from 'prom-client';
-import type { Reason } from '../autoscaler/plan.ts';
-import { REASONS } from '../autoscaler/reasons.ts';
 import type { Clock } from '../runtime/clock.ts';
 import type {
   Counter,
@@ -34,7 +32,6 @@ export class MetricRegistry implements Metrics {
   readonly #swaps: Counter;
   readonly #readErrors: Counter;
   #latest = { limit: 0, own: 0, overflow: 0 };
-  readonly #byReason = new Map<Reason, number>();
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -49,15 +46,6 @@ export class MetricRegistry implements Metrics {
     this.gauge(
       { name: 'tidegate_metric_revisions_overflow', help: 'Revisions summed in the overflow.' },
       () => this.#latest.overflow,
-    );
-    this.gaugeBy(
-      {
-        name: 'tidegate_revisions_by_reason',
-        help: 'Revisions by the rule that set their pod count, the overflow included.',
-        label: 'reason',
-        values: Object.keys(REASONS) as Reason[],
-      },
-      (reason) => this.#byReason.get(reason) ?? 0,
     );
     this.#swaps = this.counter({
       name: 'tidegate_metric_revision_swaps_total',
@@ -108,10 +96,6 @@ export class MetricRegistry implements Metrics {
   async *render(revisions: Iterable<MeasuredRevision>, limit: number): AsyncGenerator<string> {
     const { own, overflow } = this.#split(revisions, limit);
     this.#latest = { limit, own: own.length, overflow: overflow.length };
-    this.#byReason.clear();
-    for (const { reason } of [...own, ...overflow]) {
-      this.#byReason.set(reason, (this.#byReason.get(reason) ?? 0) + 1);
-    }
     yield await this.#renderProcessWide();
     for (const chunk of revisionChunks(own, overflow)) {
       await nextTurn();

@@ -1,8 +1,5 @@
 // The metrics port: /metrics, health, the status API and the page. Nothing here changes anything.
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
-import { Readable } from 'node:stream';
-import { pipeline } from 'node:stream/promises';
-import { constants, createGzip } from 'node:zlib';
 import { watchProcess } from '../cardinality/process.ts';
 import { METRICS_CONTENT_TYPE, type MetricRegistry } from '../cardinality/registry.ts';
 import type { Timer } from '../runtime/clock.ts';
@@ -12,6 +9,7 @@ import type { LabelledCounter } from '../runtime/metrics.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { StatusApi, type StatusSources } from './api.ts';
 import { loadPage, type Page } from './assets.ts';
+import { JSON_TYPE, refuse, sendChunks, sendJson, sendPage } from './send.ts';
 
 export interface StatusOptions extends StatusSources {
   readonly registry: MetricRegistry;
@@ -25,8 +23,6 @@ export const STREAM_DEADLINE_MS = 30_000;
 export const MAX_CONNECTIONS = 128;
 /** For a client that connects and then sends nothing. */
 const TIMEOUTS = { requestTimeout: 10_000, connectionsCheckingInterval: 10_000 };
-
-const JSON_TYPE = 'application/json';
 
 /** Each has places of its own, so people looking at the page cannot shut out Prometheus. */
 type Audience = 'metrics' | 'api';
@@ -102,7 +98,6 @@ export class StatusServer {
     }
   }
 
-  /** Sends a long body at the reader's pace: the next chunk is made only when there is room. */
   async #stream(
     audience: Audience,
     response: ServerResponse,
@@ -113,20 +108,13 @@ export class StatusServer {
       this.#refused.add(`${audience}-busy`);
       return refuse(response.setHeader('retry-after', '1'), 503, 'too many requests at once');
     }
-    const body = Readable.from(chunks(), { objectMode: false });
     this.#streams[audience]++;
     const deadline = this.#runtime.clock.after(STREAM_DEADLINE_MS, () => {
       this.#refused.add('slow-reader');
-      response.destroy();
+      response.req.socket.destroy();
     });
     try {
-      response.setHeader('content-type', contentType);
-      if (/\bgzip\b/.test(String(response.req.headers['accept-encoding']))) {
-        response.setHeader('content-encoding', 'gzip');
-        await pipeline(body, createGzip({ level: constants.Z_BEST_SPEED }), response);
-      } else {
-        await pipeline(body, response);
-      }
+      await sendChunks(response, contentType, chunks());
     } finally {
       deadline.cancel();
       this.#streams[audience]--;
@@ -134,23 +122,7 @@ export class StatusServer {
   }
 
   #fail(response: ServerResponse, error: unknown): void {
-    // A reader that hangs up is no fault of ours.
-    if ((error as NodeJS.ErrnoException).code === 'ERR_STREAM_PREMATURE_CLOSE') return;
     this.#runtime.log.failure('a status request failed', 'status', { error: messageOf(error) });
-    if (!response.headersSent && !response.destroyed) refuse(response, 500, 'see the log');
+    if (!response.headersSent) refuse(response, 500, 'see the log');
   }
-}
-
-function sendPage(response: ServerResponse, { html, policy }: Page): void {
-  const headers = { 'content-type': 'text/html; charset=utf-8', 'content-security-policy': policy };
-  response.writeHead(200, headers).end(html);
-}
-
-function sendJson(response: ServerResponse, status: number, body: object): void {
-  const text = JSON.stringify(body);
-  response.writeHead(status, { 'content-type': JSON_TYPE }).end(text);
-}
-
-function refuse(response: ServerResponse, status: number, error: string): void {
-  sendJson(response, status, { error });
 }

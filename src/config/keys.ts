@@ -135,7 +135,7 @@ export const KEYS = {
     doc: 'For incidents: leave the replica count as it is.' },
   'tidegate.pinned-replicas': { type: is.integerFrom(0),
     annotations: ['tidegate.dev/pinned-replicas'],
-    doc: 'For incidents: run this many pods, whatever the load.' },
+    doc: 'For incidents: run this many pods, whatever the load, the bounds or a pause.' },
 
   'mesh-compatibility-mode': { map: 'config-network', fallback: 'auto',
     type: is.oneOf(['auto', 'enabled', 'disabled'], (raw) => lowerCase(raw) || 'auto'),

@@ -1,6 +1,6 @@
 import type { Overrides } from './annotations.ts';
 import type { ClusterConfig } from './cluster.ts';
-import { KEYS, type Key, type KeyName, type ValueOf } from './keys.ts';
+import { KEYS, ROWS, type Key, type KeyName, type MapName, type ValueOf } from './keys.ts';
 import type { RevisionSettings, SettingOrigin } from './types.ts';
 
 type Source = SettingOrigin['source'];
@@ -8,23 +8,48 @@ type Source = SettingOrigin['source'];
 /** Drops the noise that a product or a quotient leaves in the last digits. */
 const tidy = (value: number): number => Number(value.toPrecision(12));
 
+function valuesOf(config: ClusterConfig): Partial<Record<KeyName, unknown>> {
+  return {
+    ...config.autoscaler,
+    'mesh-compatibility-mode': config.network.meshMode,
+    'enable-mesh-pod-addressability': config.network.meshPodAddressability,
+    'progress-deadline': config.progressDeadlineMs,
+    'loglevel.autoscaler': config.logLevel,
+    'metrics-endpoint': config.metricsEndpoint,
+    buckets: config.election.buckets,
+    'lease-duration': config.election.leaseDurationMs,
+    'renew-deadline': config.election.renewDeadlineMs,
+    'retry-period': config.election.retryPeriodMs,
+  };
+}
+
 /** A ConfigMap key that repeats its default counts as the default. */
+function clusterSource(name: KeyName, value: unknown): Source {
+  const { type, fallback = '' }: Key = KEYS[name];
+  return value === undefined || value === type.read(fallback) ? 'default' : 'configmap';
+}
+
+/** The settings in force from one ConfigMap. */
+export function mapOrigins(config: ClusterConfig, map: MapName): SettingOrigin[] {
+  const values = valuesOf(config);
+  return ROWS.filter(([name, key]) => key.map === map && values[name] !== undefined).map(
+    ([name, { type }]) => ({
+      key: name,
+      value: type.show(values[name]),
+      source: clusterSource(name, values[name]),
+    }),
+  );
+}
+
 export function originsOf(
   settings: RevisionSettings,
   config: ClusterConfig,
   overrides: Overrides,
 ): SettingOrigin[] {
   const own: Partial<Record<KeyName, unknown>> = { ...overrides };
-  const cluster: Partial<Record<KeyName, unknown>> = {
-    ...config.autoscaler,
-    'progress-deadline': config.progressDeadlineMs,
-  };
-  const sourceOf = (name: KeyName): Source => {
-    if (own[name] !== undefined) return 'annotation';
-    const { type, fallback = '' }: Key = KEYS[name];
-    const isDefault = cluster[name] === undefined || cluster[name] === type.read(fallback);
-    return isDefault ? 'default' : 'configmap';
-  };
+  const cluster = valuesOf(config);
+  const sourceOf = (name: KeyName): Source =>
+    own[name] === undefined ? clusterSource(name, cluster[name]) : 'annotation';
   const row = <K extends KeyName>(
     key: K,
     value: ValueOf<K>,
@@ -67,7 +92,7 @@ export function originsOf(
     row('max-scale-up-rate', config.autoscaler['max-scale-up-rate']),
     row('max-scale-down-rate', config.autoscaler['max-scale-down-rate']),
     row('scale-down-delay', settings.scaleDownDelayMs),
-    row('min-scale', settings.minScale, unreachable),
+    row('min-scale', Math.min(settings.minScale, settings.maxScale || Infinity), unreachable),
     row('max-scale', settings.maxScale),
     row('initial-scale', settings.initialScale),
     row('activation-scale', settings.activationScale),

@@ -46,7 +46,6 @@ export function resolveRevision(
   const burstCapacity = finite(either('target-burst-capacity'));
   const windowMs = either('stable-window');
   const panicSeconds = Math.round((windowMs * either('panic-window-percentage')) / 100 / 1000);
-  const maxScale = either('max-scale');
   const initialScale = either('initial-scale');
 
   const settings: RevisionSettings = {
@@ -65,8 +64,8 @@ export function resolveRevision(
     maxScaleDownRate: finite(cluster['max-scale-down-rate']),
     scaleDownDelayMs: wait(either('scale-down-delay')),
     reachable,
-    minScale: reachable ? Math.min(either('min-scale'), maxScale || Infinity) : 0,
-    maxScale,
+    minScale: reachable ? either('min-scale') : 0, // May exceed maxScale, which then wins.
+    maxScale: either('max-scale'),
     initialScale:
       initialScale > 0 || cluster['allow-zero-initial-scale']
         ? initialScale

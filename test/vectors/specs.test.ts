@@ -13,11 +13,7 @@ for (const [index, { input, webhookAccepts, spec }] of readVectors('specs').case
       panicWindowSeconds: settings.panicWindowMs / 1000,
       scaleDownDelaySeconds: settings.scaleDownDelayMs / 1000,
       retentionSeconds: settings.retentionMs / 1000,
-    }).toMatchObject({
-      ...spec,
-      // Our one difference: a minimum above the maximum gives way.
-      minScale: Math.min(spec.minScale, spec.maxScale || Infinity),
-    });
+    }).toMatchObject(spec);
     expect(problems.every((problem) => problem.severity === 'warning')).toBe(webhookAccepts);
   });
 }

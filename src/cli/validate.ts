@@ -1,0 +1,30 @@
+import { Command } from 'commander';
+import { renderReport } from '../validate/render.ts';
+import { MAX_MANIFEST_BYTES, validate } from '../validate/validate.ts';
+
+const HELP = `
+Reads ConfigMaps, Knative Services, Configurations, Revisions, PodAutoscalers and
+the Operator's KnativeServing, up to ${MAX_MANIFEST_BYTES / 2 ** 20} MiB a file. Revisions are checked against
+the ConfigMaps given with them. Exits 1 on errors, and 0 on warnings alone.
+
+Examples:
+  tidegate validate config-autoscaler.yaml service.yaml
+  kubectl get configmap -n knative-serving -o yaml | tidegate validate -`;
+
+export function validateCommand(): Command {
+  return new Command('validate')
+    .description('check autoscaler settings in manifests, offline')
+    .argument('<file...>', 'YAML or JSON files, or - for standard input')
+    .option('--json', 'print the result as JSON')
+    .option('-q, --quiet', 'print the problems without the effective settings')
+    .addHelpText('after', HELP)
+    .action(async (files: string[], options: { json?: true; quiet?: true }) => {
+      const { report } = await validate(files);
+      process.exitCode = report.ok ? 0 : 1;
+      process.stdout.write(
+        options.json
+          ? `${JSON.stringify(report, undefined, 2)}\n`
+          : renderReport(report, options.quiet === true),
+      );
+    });
+}

@@ -76,10 +76,14 @@ export class Elector {
     return this.#freeAt;
   }
 
-  /** Another replica, whose Lease has not expired. */
+  /** The other replica that the record names. If it looks expired, we may be the one cut off. */
+  get lastRival(): string | undefined {
+    return (!this.namesUs && this.#record?.spec.holderIdentity) || undefined;
+  }
+
+  /** The same, but only until its Lease expires. */
   get rival(): string | undefined {
-    if (this.held || this.#runtime.clock.now() >= this.#freeAt) return undefined;
-    return this.#record?.spec.holderIdentity || undefined;
+    return this.#runtime.clock.now() < this.#freeAt ? this.lastRival : undefined;
   }
 
   /** From the watch, which may be behind the answers to our own requests. */
@@ -92,14 +96,14 @@ export class Elector {
     if (this.#job) return Infinity;
     const now = this.#runtime.clock.now();
     const { periodMs } = this.#options.timing;
-    const writeAt = this.held ? now : takeAt;
+    const writeAt = this.held ? now : this.#isOutOfTouch(now) ? Infinity : takeAt;
     const readAt = this.#heardAt + PERIODS_UNHEARD * periodMs;
     const dueAt = Math.max(this.#notBefore, Math.min(writeAt, readAt));
     if (dueAt > now) return dueAt;
     // All Leases keep one beat, so that one timer serves them.
     this.#notBefore = (Math.floor(now / periodMs) + 1) * periodMs;
     if (writeAt <= now) void this.#begin('write', () => this.#write(signal));
-    else void this.#begin('read', () => this.#read(signal));
+    else void this.#begin('read', () => this.#poll(signal));
     return Infinity;
   }
 
@@ -172,12 +176,21 @@ export class Elector {
     return undefined;
   }
 
-  async #read(signal: AbortSignal): Promise<void> {
+  async #poll(signal: AbortSignal): Promise<void> {
+    if (await this.#read(signal)) this.#notBefore = 0;
+  }
+
+  async #read(signal: AbortSignal): Promise<boolean> {
     const base = this.#record;
     const answer = await this.#options.client.read(this.name, signal);
-    if (answer === 'failed') return;
+    if (answer === 'failed') return false;
     this.#answered(answer === 'absent' ? undefined : answer, base);
-    if (!this.held && !base) this.#notBefore = 0;
+    return true;
+  }
+
+  /** We have not reached the API server for long. The holder probably has not either. */
+  #isOutOfTouch(now: number): boolean {
+    return this.lastRival !== undefined && now - this.#heardAt > this.#options.timing.validMs;
   }
 
   /** An answer is the truth, unless the watch brought something newer while we waited. */
@@ -192,6 +205,10 @@ export class Elector {
   #learn(view: LeaseView | undefined): void {
     const now = this.#runtime.clock.now();
     const last = this.#record;
+    // After an outage the holder gets time to renew: it has the history, and we have none.
+    if (this.#isOutOfTouch(now)) {
+      this.#freeAt = Math.max(this.#freeAt, now + this.#options.timing.validMs);
+    }
     this.#record = view;
     this.#heardAt = now;
     if (!view) {

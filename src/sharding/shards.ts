@@ -130,7 +130,7 @@ export class Shards {
       timing: timingOf(settings),
       onEvent: (elector, event) => this.#announce(elector, event),
       onNews: () => {
-        for (const { elector, forwarder } of this.#shards) forwarder.aim(elector.rival);
+        for (const { elector, forwarder } of this.#shards) forwarder.aim(elector.lastRival);
       },
     });
     this.#running = { buckets, election };

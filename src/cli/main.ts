@@ -5,6 +5,7 @@ import { demoCommand } from './demo.ts';
 import { explainCommand } from './explain.ts';
 import { runCommand } from './run.ts';
 import { validateCommand } from './validate.ts';
+import { simulateCommand } from './simulate.ts';
 
 const program = new Command('tidegate')
   .description('A drop-in autoscaler for Knative Serving. With no command, it runs.')
@@ -12,6 +13,7 @@ const program = new Command('tidegate')
   .addCommand(runCommand(), { isDefault: true })
   .addCommand(demoCommand())
   .addCommand(validateCommand())
+  .addCommand(simulateCommand())
   .addCommand(explainCommand())
   .addHelpText('after', '\nExample:\n  tidegate demo');
 

@@ -1,0 +1,11 @@
+import { readCsv } from './trace-csv.ts';
+import { toTrace } from './trace-grid.ts';
+import { readPrometheus } from './trace-prometheus.ts';
+import type { Trace, TraceOptions } from './trace-types.ts';
+
+/** Reads a trace in any supported format. Throws an InputError rather than guess. */
+export function parseTrace(text: string, options: TraceOptions = {}): Trace {
+  // A web server's times begin with a bracket too, but a digit follows it.
+  const isJson = /^\s*(\{|\[\s*[[{\]])/.test(text);
+  return toTrace(isJson ? readPrometheus(text, options) : readCsv(text, options), options);
+}

@@ -1,7 +1,12 @@
-# Two replicas with a disruption budget. Apply it like ../replace.
-apiVersion: kustomize.config.k8s.io/v1beta1
-kind: Kustomization
+# A second replica keeps the activators connected while the first is replaced.
+# Applied alone, this makes the disruption budget. As a component it also sets the replicas.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
 resources:
-  - ../replace
-components:
-  - ../components/high-availability
+  - disruption-budget.yaml
+patches:
+  - target: { kind: Deployment, name: autoscaler }
+    patch: |
+      - op: add
+        path: /spec/replicas
+        value: 2

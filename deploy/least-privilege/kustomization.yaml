@@ -1,7 +1,12 @@
-# One replica under a role of its own. Apply it like ../replace.
-apiVersion: kustomize.config.k8s.io/v1beta1
-kind: Kustomization
+# Knative's `controller` account may read every Secret. This one has only what tidegate uses.
+# Applied alone, this makes the account and its roles. As a component it also sets the Deployment's.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
 resources:
-  - ../replace
-components:
-  - ../components/least-privilege
+  - rbac.yaml
+patches:
+  - target: { kind: Deployment, name: autoscaler }
+    patch: |
+      - op: add
+        path: /spec/template/spec/serviceAccountName
+        value: tidegate

@@ -1,7 +1,7 @@
-# Turns the Deployment `autoscaler` of a YAML install into tidegate. See docs/install.md.
-# Apply it server-side, which keeps your own additions to that Deployment.
-# Never `kubectl delete` it: a cluster without an autoscaler stops serving traffic.
-apiVersion: kustomize.config.k8s.io/v1beta1
-kind: Kustomization
-resources:
-  - deployment.yaml
+# List this under `components` in the kustomization that holds Knative's manifests. Without one, give
+# patch.yaml to `kubectl patch`. See docs/install.md.
+# There is no whole Deployment here, since applying one would wipe your own changes to Knative's.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+patches:
+  - path: patch.yaml

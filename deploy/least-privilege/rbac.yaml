@@ -61,14 +61,18 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, list, watch, create, update]
+    verbs: [get, list, watch, create, update, delete]
   # Each bucket has a Service through which the other replicas reach its holder.
   - apiGroups: ['']
     resources: [services]
-    verbs: [create]
+    verbs: [get, create]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
-    verbs: [get, create, update]
+    verbs: [get, create, update, delete]
+  # Knative before 1.22 leaves one of these for each bucket, which must follow the holder too.
+  - apiGroups: ['']
+    resources: [endpoints]
+    verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -1,8 +1,0 @@
-# Two replicas under a role of their own. Apply it like ../replace.
-apiVersion: kustomize.config.k8s.io/v1beta1
-kind: Kustomization
-resources:
-  - ../replace
-components:
-  - ../components/high-availability
-  - ../components/least-privilege

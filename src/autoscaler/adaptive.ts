@@ -8,9 +8,9 @@ import type { Reading } from './meter.ts';
 import type { Fleet } from './plan.ts';
 import { Window, windowSeconds } from './window.ts';
 
-// Pods bought for a backlog should clear it in this time once they are ready. A shorter time
-// starts many more pods for little less waiting, since most of the wait is their start.
-const DRAIN_SECONDS = 1.5;
+// Pods bought for a backlog should clear it in this time once they are ready. Sooner gains
+// nothing, since most of the wait is their start.
+const DRAIN_SECONDS = 1;
 // Chance alone all but never puts a sample of pods this many deviations off.
 const SAMPLING_DEVIATIONS = 4.5;
 

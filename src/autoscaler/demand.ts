@@ -5,7 +5,7 @@ import type { Reading } from './meter.ts';
 const SERVICE_TIME_FADE = 0.98;
 // A mean over fewer requests than this is a guess.
 const TRUSTED_REQUESTS = 10;
-// A queue that changes by less than this share of the traffic through it is standing still.
+// A queue stands still if it changes by less than this share of itself and of the flow through it.
 const STANDING_CHANGE = 0.1;
 // A burst passes through such a second at its turning point, but not through two.
 const STANDING_SECONDS = 2;
@@ -91,6 +91,7 @@ export class DemandEstimator {
   #isStanding(reading: Reading, capacity: number): boolean {
     if (reading.concurrency <= capacity) return false;
     const flow = Math.max(reading.requests, capacity / (this.#serviceSeconds() ?? Infinity));
-    return Math.abs(reading.concurrency - this.#concurrency) <= STANDING_CHANGE * flow;
+    const change = Math.abs(reading.concurrency - this.#concurrency);
+    return change <= STANDING_CHANGE * Math.min(flow, reading.concurrency - capacity);
   }
 }

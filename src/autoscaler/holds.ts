@@ -2,13 +2,13 @@
 import type { RevisionSettings } from '../config/types.ts';
 import { Backoff, type Hold, type HoldLimits } from './backoff.ts';
 import { FlapGuard } from './hysteresis.ts';
-import type { Count } from './knative.ts';
+import { BEAT_SECONDS, type Count } from './knative.ts';
 import type { SizingReason } from './plan.ts';
 import { RecentPeak } from './recent-peak.ts';
 
-// Before anything is learned a peak is kept for this share of the stable window, so it is gone
-// before the window is, and never delays zero.
-const FIRST_HOLD_SHARE = 0.5;
+// Before anything is learned, a peak is kept for this share of the stable window. The rest
+// of the window is left for coming down.
+const FIRST_HOLD_SHARE = 0.75;
 
 /** What one sample asked for. */
 export interface Needs {
@@ -24,6 +24,12 @@ const limitsOf = ({ stableWindowMs, maxHoldMs }: RevisionSettings): HoldLimits =
   firstSeconds: Math.floor(Math.min(stableWindowMs * FIRST_HOLD_SHARE, maxHoldMs) / 1000),
   longestSeconds: Math.floor(maxHoldMs / 1000),
 });
+
+/** The longest first hold that lets the rate limit reach zero by the end of the stable window. */
+function spareSeconds(settings: RevisionSettings, replicas: number): number {
+  const beats = Math.floor(Math.log(replicas) / Math.log(settings.maxScaleDownRate));
+  return Math.floor(settings.stableWindowMs / 1000) - (beats + 1) * BEAT_SECONDS;
+}
 
 function peakHold(peaks: RecentPeak, second: number, seconds: number): Hold | undefined {
   const peak = seconds > 0 ? peaks.peak(second, seconds + 1) : undefined;
@@ -82,7 +88,8 @@ export class Holds {
     keep('scale-down-delay', peakHold(this.#delayed, second, settings.scaleDownDelayMs / 1000));
     keep('backoff', this.#backoff.hold(second, limits));
     keep('backoff', this.#flapGuard.hold(second, limits.longestSeconds));
-    keep('backoff', peakHold(this.#peaks, second, limits.firstSeconds));
+    const firstSeconds = Math.min(limits.firstSeconds, spareSeconds(settings, replicas));
+    keep('backoff', peakHold(this.#peaks, second, firstSeconds));
     return count;
   }
 }

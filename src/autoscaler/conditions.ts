@@ -90,12 +90,8 @@ function routeVerdict({ routing }: Observations, old: Condition | undefined): Ve
   return { status: 'Unknown', reason: 'NotReady', message };
 }
 
-function readyVerdict(pass: Pass, seen: Observations, parts: readonly Condition[]): Verdict {
-  const failed =
-    pass.step.reason === 'no-target' &&
-    (pass.before.observedGeneration !== seen.generation ||
-      conditionOf(pass.before, 'Ready')?.reason === NO_TARGET.reason);
-  if (failed) return NO_TARGET;
+function readyVerdict(step: Step, parts: readonly Condition[]): Verdict {
+  if (step.reason === 'no-target') return NO_TARGET;
   return (
     parts.find((part) => part.status === 'False') ??
     parts.find((part) => part.status === 'Unknown') ??
@@ -119,7 +115,7 @@ export function nextStatus(pass: Pass, seen: Observations, now: number): ScalerS
   const initialized = next('ScaleTargetInitialized', (old) =>
     old?.status === 'True' || (ready >= threshold && serviceName !== '') ? TRUE : UNKNOWN,
   );
-  const overall = next('Ready', () => readyVerdict(pass, seen, [active, routed, initialized]));
+  const overall = next('Ready', () => readyVerdict(step, [active, routed, initialized]));
   return {
     observedGeneration: seen.generation,
     serviceName,

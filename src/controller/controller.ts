@@ -54,7 +54,7 @@ export class Controller implements RevisionSource, Decider {
         return !parts.caches.live;
       },
       amend: (revision, seen) => role.amend(revision, seen),
-      onSample: (revision) => this.#decide(revision, false),
+      onSample: (revision) => this.#decide(revision),
     };
   }
 
@@ -101,11 +101,12 @@ export class Controller implements RevisionSource, Decider {
       // After a takeover, a report may come before its revision's turn.
       const revision = this.#revisions.get(key) ?? this.refresh(key, true);
       if (!revision) {
-        this.#tally.unknownStats.add();
+        this.#tally.unusedStats.add('unknown-revision');
         continue;
       }
-      revision.onActivatorStat(message.stat);
-      this.#decide(revision, false);
+      if (!revision.onActivatorStat(message.stat))
+        this.#tally.unusedStats.add('too-many-activators');
+      this.#decide(revision);
     }
   }
 
@@ -122,11 +123,11 @@ export class Controller implements RevisionSource, Decider {
     }
     if (!ours) return undefined;
     const known = revision?.problems ?? [];
-    revision ??= new Revision(objects, configuration.current, this.#around);
+    revision ??= new Revision(objects, configuration.current, this.#around, inBulk);
     revision.update(objects, configuration.current);
     this.#revisions.set(key, revision);
     if (revision.problems !== known) this.#warn(key, newProblems(revision.problems, known));
-    this.#decide(revision, inBulk);
+    this.#decide(revision);
     return revision;
   }
 
@@ -158,7 +159,7 @@ export class Controller implements RevisionSource, Decider {
     this.#sweptAt = now;
   }
 
-  #decide(revision: Revision, inBulk: boolean): void {
+  #decide(revision: Revision): void {
     const { scraper } = this.#parts;
     if (!this.#sweeper) return;
     try {
@@ -167,7 +168,7 @@ export class Controller implements RevisionSource, Decider {
       else this.#awake.add(revision);
       if (plan.scrape) scraper.watch(revision);
       else scraper.pause(revision.key);
-      this.#role.apply(revision, plan, inBulk);
+      this.#role.apply(revision, plan);
     } catch (error) {
       // One revision's trouble must not stop the others from scaling.
       this.#tally.faults.add();

@@ -97,11 +97,11 @@ export class LiveRole implements Role {
     return seen;
   }
 
-  apply(revision: Revision, plan: Plan, inBulk: boolean): void {
-    this.#writer.schedule(revision, plan, inBulk);
+  apply(revision: Revision, plan: Plan): void {
+    this.#writer.schedule(revision, plan);
     if (plan.probe) this.#prober.start(revision);
     else this.#prober.cancel(revision);
-    this.#tellNews(revision, plan, inBulk);
+    this.#tellNews(revision, plan);
   }
 
   forget(revision: Revision): void {
@@ -127,14 +127,14 @@ export class LiveRole implements Role {
     return this.#stopped ? undefined : this.#parts.shards.permit(key);
   }
 
-  #tellNews(revision: Revision, { reason }: Plan, inBulk: boolean): void {
-    const { problems, collection } = revision;
+  #tellNews(revision: Revision, { reason }: Plan): void {
+    const { problems, collection, inherited } = revision;
     let told = this.#told.get(revision);
     if (!told) {
       // What was so before a takeover is no news, and a restart must not write.
       told = {
-        reason: inBulk ? reason : 'no-route',
-        problems: inBulk ? problems : [],
+        reason: inherited ? reason : 'no-route',
+        problems: inherited ? problems : [],
         blind: false,
       };
       this.#told.set(revision, told);

@@ -29,6 +29,8 @@ const sameInput = (a: PodAutoscalerView, b: PodAutoscalerView): boolean =>
 /** Everything kept for one PodAutoscaler. It lives as long as that object is ours to scale. */
 export class Revision implements ScrapeTarget {
   readonly key: string;
+  /** It was found with many others at a takeover, and was not seen being made. */
+  readonly inherited: boolean;
   readonly collection = new Collection();
   readonly history: History;
   objects: Objects;
@@ -43,7 +45,8 @@ export class Revision implements ScrapeTarget {
   #config: ClusterConfig;
   #state: State | undefined;
 
-  constructor(objects: Objects, config: ClusterConfig, around: Surroundings) {
+  constructor(objects: Objects, config: ClusterConfig, around: Surroundings, inherited: boolean) {
+    this.inherited = inherited;
     this.key = keyOf(objects.pa);
     this.objects = objects;
     this.#config = config;
@@ -78,9 +81,12 @@ export class Revision implements ScrapeTarget {
     this.#config = config;
   }
 
-  onActivatorStat(stat: Stat): void {
-    const now = this.#around.now();
-    this.#state?.sizer.recordActivator(stat.podName, stat, stat.timestamp * 1000, now);
+  /** False if the report was dropped, because too many activators name this revision. */
+  onActivatorStat(stat: Stat): boolean {
+    const sizer = this.#state?.sizer;
+    const dropped = sizer?.droppedReports;
+    sizer?.recordActivator(stat.podName, stat, stat.timestamp * 1000, this.#around.now());
+    return sizer?.droppedReports === dropped;
   }
 
   onRound(round: Round): void {

@@ -8,8 +8,7 @@ export interface Role {
   readonly activatorLinked: boolean;
   /** What to decide on. */
   amend(revision: Revision, seen: Observations): Observations;
-  /** `inBulk`: the revision was found at a takeover, and this is no news about it. */
-  apply(revision: Revision, plan: Plan, inBulk: boolean): void;
+  apply(revision: Revision, plan: Plan): void;
   forget(revision: Revision): void;
   /** Called twice a second. */
   tick(): void;

@@ -1,20 +1,22 @@
 import type { Plan, Reason } from '../autoscaler/plan.ts';
 import { REASONS } from '../autoscaler/reasons.ts';
-import type { Counter, Metrics } from '../runtime/metrics.ts';
+import type { Counter, LabelledCounter, Metrics } from '../runtime/metrics.ts';
 import type { Revision } from './revision.ts';
 
 /** The controller's process-wide series. */
 export class Tally {
-  readonly unknownStats: Counter;
+  readonly unusedStats: LabelledCounter<'unknown-revision' | 'too-many-activators'>;
   readonly faults: Counter;
   readonly #decisions: Counter;
   readonly #heldSeconds: Counter;
   readonly #warmBursts: Counter;
 
   constructor(metrics: Metrics, revisions: ReadonlyMap<string, Revision>) {
-    this.unknownStats = metrics.counter({
-      name: 'tidegate_unknown_revision_stats_total',
-      help: 'Activator reports dropped because no such revision is scaled here.',
+    this.unusedStats = metrics.counterBy({
+      name: 'tidegate_stats_unused_total',
+      help: 'Valid activator reports that no revision could take.',
+      label: 'reason',
+      values: ['unknown-revision', 'too-many-activators'],
     });
     this.faults = metrics.counter({
       name: 'tidegate_decision_errors_total',

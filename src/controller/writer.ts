@@ -79,8 +79,7 @@ export class Writer {
     return Math.min(this.#scaling.busySince ?? Infinity, this.#reporting.busySince ?? Infinity);
   }
 
-  /** `inBulk`: the revision came with many others at a takeover, so a newer one may go first. */
-  schedule(revision: Revision, plan: Plan, inBulk: boolean): void {
+  schedule(revision: Revision, plan: Plan): void {
     const { deployment, sks } = revision.objects;
     if (deployment && NEEDED.scale(revision, plan)) {
       const change = (plan.replicas ?? 0) < deployment.replicas ? 'down' : 'up';
@@ -88,7 +87,8 @@ export class Writer {
       this.#scaling.add(jobOf('scale', revision), rank(SCALING, urgency));
     }
     if (NEEDED.sks(revision, plan)) {
-      const routine = sks || inBulk ? 'chore' : 'create';
+      // Someone is waiting for a revision made just now, so it passes an inherited backlog.
+      const routine = sks || revision.inherited ? 'chore' : 'create';
       const urgency = sks && sks.spec.mode !== plan.mode ? 'mode' : routine;
       this.#scaling.add(jobOf('sks', revision), rank(SCALING, urgency));
     }

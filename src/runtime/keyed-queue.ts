@@ -21,7 +21,7 @@ export interface QueueOptions<K> {
 
 type Entry = { priority: number; failures: number } & (
   | { state: 'waiting' }
-  | { state: 'running'; again: boolean }
+  | { state: 'running'; again: boolean; removed: boolean }
   | { state: 'backing-off'; timer: Timer }
 );
 
@@ -70,6 +70,11 @@ export class KeyedQueue<K> {
   /** Drops the key with its backoff. A running job finishes, and is not repeated. */
   remove(key: K): void {
     const entry = this.#entries.get(key);
+    if (entry?.state === 'running') {
+      entry.again = false;
+      entry.removed = true;
+      return;
+    }
     if (entry?.state === 'waiting') this.#waiting[entry.priority]?.delete(key);
     if (entry?.state === 'backing-off') entry.timer.cancel();
     this.#entries.delete(key);
@@ -116,14 +121,13 @@ export class KeyedQueue<K> {
   async #run(key: K, priority: number): Promise<void> {
     const { clock, random, log } = this.#runtime;
     const failures = (this.#entries.get(key)?.failures ?? 0) + 1;
-    const entry: Entry = { state: 'running', again: false, priority, failures };
+    const entry: Entry = { state: 'running', again: false, removed: false, priority, failures };
     this.#entries.set(key, entry);
     const outcome = await this.#options.work(key).catch((error: unknown) => {
       log.failure('a queued job threw', 'bug', { error: messageOf(error) });
       return RETRY;
     });
-    if (this.#entries.get(key) !== entry) return;
-    if (outcome === 'done') {
+    if (outcome === 'done' || entry.removed) {
       this.#entries.delete(key);
       if (entry.again) this.#enqueue(key, entry.priority, 0);
       return;

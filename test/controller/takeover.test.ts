@@ -1,0 +1,124 @@
+import { expect, test } from 'vitest';
+import { World } from '../support/world.ts';
+import { DIRECT, MINUTE, reasonOf, restart, running } from './support.ts';
+
+test('a restart over a steady cluster writes nothing (knative/serving#14669)', async () => {
+  const world = new World();
+  const replica = world.start();
+  for (let i = 0; i < 40; i++) {
+    const capacity = ['0', '211', '-1', '5'][i % 4]!;
+    const annotations = { 'target-burst-capacity': capacity, 'autoscaling.knative.dev/WIN': '6s' };
+    world.add(`app${i}-00001`, { demand: i < 20 ? 3 + 7 * (i % 5) : 0, annotations });
+  }
+  await world.advance(5 * MINUTE);
+  const start = world.now;
+  const next = restart(world, replica);
+  await world.advance(2 * MINUTE);
+  expect([...next.core.revisions.summaries()]).toHaveLength(40);
+  expect(world.writesSince(start)).toEqual([]);
+});
+
+test("another autoscaler's wording of a condition is no reason to write", async () => {
+  const { world, replica, shop } = await running(0);
+  replica.crash();
+  world.store.update('podautoscalers', shop.key, (pa) => {
+    const conditions = (pa.status!['conditions'] as any[]).map((condition) =>
+      condition.reason === 'NoTraffic' ? { ...condition, message: 'Other words.' } : condition,
+    );
+    return { ...pa, status: { ...pa.status, conditions } };
+  });
+  const start = world.now;
+  restart(world, replica);
+  await world.advance(MINUTE);
+  expect(world.writesSince(start)).toEqual([]);
+});
+
+test('a restart keeps the scale-down delay of a single pod (knative/serving#2930)', async () => {
+  const { world, replica, shop } = await running(
+    1,
+    { annotations: { 'scale-down-delay': '15m' } },
+    {},
+  );
+  shop.demand = 0;
+  await world.advance(2 * MINUTE);
+  restart(world, replica);
+  await world.advance(12 * MINUTE);
+  expect(shop.replicas).toBe(1);
+  await world.until(() => shop.replicas === 0, 5 * MINUTE);
+});
+
+test('a hold starts from the Deployment, not from ready pods (kubernetes#68826)', async () => {
+  const { world, replica, shop } = await running(1, { annotations: { 'min-scale': '1' } }, {});
+  world.cluster.podStartMs = 1e9;
+  shop.demand = 67;
+  await world.until(() => shop.replicas >= 10);
+  const asked = shop.replicas;
+  shop.demand = 0;
+  const next = restart(world, replica);
+  await world.advance(59_000);
+  expect([shop.replicas, reasonOf(next, shop)]).toEqual([asked, 'takeover-hold']);
+  await world.until(() => shop.replicas === 1, MINUTE);
+});
+
+test('a hold does not run out while there is no data', async () => {
+  const { world, replica, shop } = await running(5, { annotations: DIRECT }, {});
+  world.network.fault = () => ({ kind: 'reset' });
+  shop.demand = 0;
+  const start = world.now;
+  restart(world, replica);
+  await world.advance(10 * MINUTE);
+  world.network.fault = () => undefined;
+  await world.advance(55_000);
+  expect(world.lowestSince(shop, start)).toBe(5);
+  expect(shop.sks?.spec?.['mode']).toBe('Serve');
+});
+
+test('after a restart, the first request wakes an idle revision at once', async () => {
+  const { world, replica, shop } = await running(0);
+  restart(world, replica);
+  await world.advance(5000);
+  shop.demand = 1;
+  await world.advance(10);
+  expect(shop.replicas).toBe(1);
+});
+
+test.each(['211', '-1'])(
+  'with burst capacity %s, lost activator reports lower nothing',
+  async (capacity) => {
+    const { world, shop } = await running(5, {
+      annotations: { 'target-burst-capacity': capacity },
+    });
+    const start = world.now;
+    world.activator.silent = true;
+    await world.advance(10 * MINUTE);
+    world.network.fault = () => ({ kind: 'reset' });
+    await world.advance(30 * MINUTE);
+    expect(world.lowestSince(shop, start)).toBe(5);
+  },
+);
+
+test('a write from a stale cache cannot lower replicas', async () => {
+  const { world, shop } = await running(2, { annotations: { ...DIRECT, 'min-scale': '1' } }, {});
+  for (const watch of world.api.watches) if (watch.call.resource === 'deployments') watch.silence();
+  world.store.update('deployments', shop.deploymentKey, (d) => ({
+    ...d,
+    spec: { ...d.spec, replicas: 9 },
+  }));
+  const start = world.now;
+  world.annotate(shop, { 'min-scale': '3' });
+  await world.advance(50);
+  const [first] = world.writesSince(start).filter((call) => call.subresource === 'scale');
+  expect([first?.status, shop.replicas]).toEqual([422, 9]);
+});
+
+test('nothing is scaled down while a watch is down', async () => {
+  const { world, replica, shop } = await running(5, { annotations: DIRECT });
+  world.api.fault = ({ resource }) => (resource === 'pods' ? { status: 503 } : undefined);
+  for (const watch of world.api.watches) if (watch.call.resource === 'pods') watch.cut();
+  await world.advance(10_000);
+  shop.demand = 0;
+  await world.advance(2 * MINUTE);
+  expect([shop.replicas, reasonOf(replica, shop)]).toEqual([5, 'stale-cache']);
+  world.api.fault = () => undefined;
+  await world.until(() => world.settled(shop, 0));
+});

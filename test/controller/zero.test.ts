@@ -1,0 +1,127 @@
+import { expect, test } from 'vitest';
+import { QUICK, World } from '../support/world.ts';
+import * as help from './support.ts';
+
+const { conditionOf, DIRECT, eventsOf, MINUTE, reasonOf, running, setSpec } = help;
+
+test.each(['0', '1', '211', '-1'])(
+  'with burst capacity %s, the activator is in the path before zero (knative/serving#13487)',
+  async (capacity) => {
+    const { world, shop } = await running(3, {
+      annotations: { 'target-burst-capacity': capacity },
+    });
+    const proxied: boolean[] = [];
+    world.store.subscribe('deployments', () => shop.replicas === 0 && proxied.push(shop.proxied));
+    shop.demand = 0;
+    await world.until(() => world.settled(shop, 0), 30_000);
+    expect(proxied).toEqual([true]);
+    expect(conditionOf(shop.autoscaler, 'Active').reason).toBe('NoTraffic');
+  },
+);
+
+test('the last pod stays while the probe fails, and says why (knative/serving#10528)', async () => {
+  const { world, replica, shop } = await running(1, { annotations: DIRECT });
+  shop.routingStuck = true;
+  shop.demand = 0;
+  await world.advance(5 * MINUTE);
+  expect([shop.replicas, reasonOf(replica, shop)]).toEqual([1, 'awaiting-activator']);
+  expect(eventsOf(world, 'ActivatorNotInPath')).toHaveLength(1);
+  shop.routingStuck = false;
+  expect(await world.until(() => shop.replicas === 0)).toBeLessThan(6000);
+});
+
+test('the grace period and the retention period are both kept', async () => {
+  for (const [retention, waitMs] of [
+    ['0s', 30_000],
+    ['1m5s', 65_000],
+  ] as const) {
+    const annotations = { ...DIRECT, 'scale-to-zero-pod-retention-period': retention };
+    const { world, shop } = await running(1, { annotations }, {});
+    shop.demand = 0;
+    await world.until(() => shop.condition('Active') === 'False');
+    const took = await world.until(() => shop.replicas === 0);
+    expect(Math.abs(took - waitMs)).toBeLessThanOrEqual(1000);
+  }
+});
+
+test('a request just before the grace period ends starts the timers again', async () => {
+  const { world, shop } = await running(1, { annotations: DIRECT }, {});
+  shop.demand = 0;
+  await world.until(() => shop.condition('Active') === 'False');
+  await world.advance(28_500);
+  shop.demand = 1;
+  await world.advance(50);
+  shop.demand = 0;
+  expect(await world.until(() => shop.replicas === 0)).toBeGreaterThan(89_000);
+});
+
+test.each(['concurrency', 'rps'])(
+  'one request wakes %s after an idle hour that cost nothing',
+  async (metric) => {
+    const { world, replica, shop } = await running(0, { annotations: { metric } });
+    const decisions = () => replica.runtime.metrics.value('tidegate_decisions_total');
+    const [start, before] = [world.now, decisions()];
+    await world.advance(60 * MINUTE);
+    expect([decisions(), world.writesSince(start), replica.scrapes.open.size]).toEqual([
+      before,
+      [],
+      0,
+    ]);
+    shop.demand = 1;
+    await world.advance(10);
+    expect(shop.replicas).toBe(1);
+  },
+);
+
+test('pods that never start stay until the progress deadline (knative/serving#12691)', async () => {
+  const world = new World();
+  world.cluster.podStartMs = 1e9;
+  world.start();
+  const shop = world.add('shop-00001', { annotations: { 'min-scale': '2' } });
+  await world.advance(MINUTE);
+  setSpec(world, shop, { reachability: 'Unreachable' });
+  await world.advance(9 * MINUTE + 25_000);
+  expect(shop.replicas).toBe(2);
+  await world.advance(7000);
+  expect(shop.replicas).toBe(0);
+  await world.advance(MINUTE);
+  expect(conditionOf(shop.autoscaler, 'Ready').reason).toBe('TimedOut');
+});
+
+test('no hold keeps the pods of an unreachable revision (knative/serving#16260)', async () => {
+  const annotations = {
+    ...DIRECT,
+    'min-scale': '2',
+    'scale-down-delay': '1h',
+    'scale-to-zero-pod-retention-period': '1h',
+  };
+  const { world, shop } = await running(8, { annotations }, {});
+  setSpec(world, shop, { reachability: 'Unreachable' });
+  shop.demand = 0;
+  expect(await world.until(() => shop.replicas === 0)).toBeLessThan(95_000);
+});
+
+test('with scale to zero turned off, one pod stays', async () => {
+  const config = {
+    'config-autoscaler': { ...QUICK['config-autoscaler'], 'enable-scale-to-zero': 'false' },
+  };
+  const { replica, shop } = await running(1, { demand: 0 }, config);
+  expect(reasonOf(replica, shop)).toBe('zero-disabled');
+});
+
+test('a scale to zero that a 429 holds back is withdrawn by a request', async () => {
+  const { world, shop } = await running(1, { annotations: DIRECT });
+  const other = world.add('other-00001', { demand: 5 });
+  shop.demand = 0;
+  await world.until(() => shop.condition('Active') === 'False');
+  let refusals = 1;
+  world.api.fault = ({ subresource }) =>
+    subresource === 'scale' && refusals-- > 0 ? { status: 429, retryAfterMs: 10_000 } : undefined;
+  other.demand = 33;
+  await world.advance(8000);
+  expect([refusals, shop.replicas]).toEqual([0, 1]);
+  const start = world.now;
+  shop.demand = 1;
+  await world.advance(MINUTE);
+  expect(world.lowestSince(shop, start)).toBe(1);
+});

@@ -4,10 +4,15 @@ import type { ScrapeTarget } from './target.ts';
 
 // An answer within this share of the last one, or of the target, is no news.
 const TOLERANCE = 0.05;
+// Asking less misses bursts that last a second on one pod. Load that has had none for this many
+// rounds has too few to matter; with no such wait, bursty load read 12 % low.
+const CALM_ROUNDS = 20;
 // A pod unheard for this long is looked for. Rotation takes 3 s, a random balancer longer.
 const OVERDUE_MS = 6000;
 // After this long, what a pod or an age group last said no longer stands for it.
 const EXPIRY_MS = 15_000;
+// How long new pods that cannot be found are suspected of not being routed to yet.
+const ROUTING_LAG_MS = 30_000;
 
 type Settings = ScrapeTarget['settings'];
 type Sum = { -readonly [Field in keyof Traffic]: number };
@@ -31,6 +36,9 @@ function addTo(sum: Sum, traffic: Traffic, weight: number): Sum {
   sum.proxiedRequests += traffic.proxiedRequests * weight;
   return sum;
 }
+
+const loadOf = (traffic: Traffic, { metric }: Settings): number =>
+  metric === 'rps' ? traffic.requests : traffic.concurrency;
 
 function agrees(before: Traffic, after: Traffic, { metric, target }: Settings): boolean {
   const all = metric === 'rps' ? 'requests' : 'concurrency';
@@ -58,8 +66,10 @@ export class Estimator {
   readonly #fresh = new Set<string>();
   /** The latest mean of each age group, for rounds in which a balancer shows none of it. */
   #means: { old?: Sample; young?: Sample } = {};
+  /** The last estimate that needed no restraint. */
+  #trusted = { pods: 0, load: 0, at: -Infinity };
   #changed = false;
-  #steady = false;
+  #calmRounds = 0;
 
   /** True once an answer since the last estimate has differed from what was remembered. */
   get changed(): boolean {
@@ -72,14 +82,15 @@ export class Estimator {
       this.#samples.clear();
       this.#fresh.clear();
       this.#means = {};
-      this.#steady = false;
+      this.#calmRounds = 0;
     }
     this.#roster = roster;
   }
 
   /** Whether every pod is known and nothing moves, so that a few answers can confirm the rest. */
   isSteady(now: number): boolean {
-    if (!this.#steady || this.#changed) return false;
+    if (this.#changed || this.#calmRounds < CALM_ROUNDS) return false;
+    if (this.#samples.size < this.#roster.pods.length) return false;
     for (const { at } of this.#samples.values()) if (now - at > OVERDUE_MS) return false;
     return true;
   }
@@ -91,27 +102,44 @@ export class Estimator {
     this.#fresh.add(pod);
   }
 
-  /** Ends a round that had at least one answer. */
-  estimate(settings: Settings, now: number): Traffic {
+  /** Ends a round that had at least one answer. `complete` says that it got all it asked for. */
+  estimate(settings: Settings, complete: boolean, now: number): Traffic {
     const { pods, old, young } = this.#roster;
     for (const [pod, { at }] of this.#samples) {
       if (this.#fresh.has(pod)) continue;
       if (this.#changed || now - at > EXPIRY_MS) this.#samples.delete(pod);
     }
-    const total = nothing();
+    let total = nothing();
     const unheard = [this.#addGroup(total, 'old', now), this.#addGroup(total, 'young', now)];
     // A group of which nothing is known is taken to be like the other.
     if (unheard[0]) addTo(total, total, old.length / young.length);
     if (unheard[1]) addTo(total, total, young.length / old.length);
 
+    const load = loadOf(total, settings);
+    const grew = pods.length > this.#trusted.pods && now - this.#trusted.at < ROUTING_LAG_MS;
+    if (grew && (!complete || unheard.includes(true))) total = this.#restrain(total, settings);
+    else this.#trusted = { pods: pods.length, load, at: now };
+
     // On the way to zero every request matters, and a lone one shows on one pod for one second.
-    const load = settings.metric === 'rps' ? total.requests : total.concurrency;
     const sparse = settings.minScale === 0 && load < TOLERANCE * settings.target * pods.length;
-    this.#steady = !this.#changed && !sparse && this.#samples.size === pods.length;
+    this.#calmRounds = this.#changed || sparse ? 0 : this.#calmRounds + 1;
     this.#changed = false;
     this.#fresh.clear();
     if (pods.length > MAX_SAMPLE) this.#samples.clear();
     return total;
+  }
+
+  /**
+   * New pods that cannot be found may not be getting requests either, and then one pod at 700
+   * must not be read as 100 such pods. They are assumed to carry what keeps the total unchanged.
+   */
+  #restrain(total: Sum, settings: Settings): Sum {
+    const load = loadOf(total, settings);
+    let seen = 0;
+    for (const { traffic } of this.#samples.values()) seen += loadOf(traffic, settings);
+    const withoutNewPods = (load * this.#trusted.pods) / this.#roster.pods.length;
+    const ceiling = Math.max(seen, withoutNewPods, this.#trusted.load);
+    return load > ceiling ? addTo(nothing(), total, ceiling / load) : total;
   }
 
   /** Adds one age group to the total. Returns true if it has pods but nothing is known of them. */

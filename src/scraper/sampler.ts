@@ -211,7 +211,7 @@ export class Sampler implements WheelTask {
       this.navigator.foundUnreachable();
     }
     (round.route === this.#direct ? this.#service : this.#direct).close();
-    const traffic = this.#estimator.estimate(settings, now);
+    const traffic = this.#estimator.estimate(settings, round.complete, now);
     const seconds = (now - round.startedAt) / 1000;
     roundSeconds.observe(seconds);
     // Pods that take over a second to answer are slow, not failing, in the seconds between.

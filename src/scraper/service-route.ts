@@ -37,7 +37,7 @@ interface Options {
 export class ServiceRoute implements Route {
   readonly #runtime: Runtime;
   readonly #options: Options;
-  /** Each line with the pod that last answered on it, the longest unused first. */
+  /** Each line with the pod that gave its last answer, if that was good, the longest unused first. */
   readonly #lines = new Map<Line, string | undefined>();
   #roster = NO_PODS;
   #address: Address = { kind: 'unknown' };
@@ -45,7 +45,7 @@ export class ServiceRoute implements Route {
   #repeats = 0;
   #searches = 0;
   #searchAt = 0;
-  /** The round in which a lookup failed, which should not start another. */
+  /** The round whose lookup is under way or failed. It does not start another. */
   #askedIn: Progress | undefined;
 
   constructor(runtime: Runtime, options: Options) {
@@ -92,13 +92,14 @@ export class ServiceRoute implements Route {
     else if (before === undefined) this.#doubtAddress();
 
     const pod = answer.ok ? answer.stat.podName : undefined;
+    // Behind a sidecar an error is the pod's, not the connection's, unless it comes twice in a row.
     const wanted = this.#balanced
-      ? this.#lines.size < MAX_BALANCED_LINES
+      ? this.#lines.size < MAX_BALANCED_LINES && (pod ?? before) !== undefined
       : pod !== undefined && !this.#holds(pod);
     if (wanted && !line.closed) {
-      // The first connection after an outage: the searches spent during it could not succeed.
-      if (before === undefined && this.#lines.size === 0) this.#searchAfresh();
-      this.#lines.set(line, pod ?? before);
+      // A find ends an outage, or shows that kube-proxy has caught up, so more may follow.
+      if (before === undefined) this.#searchAfresh();
+      this.#lines.set(line, pod);
       return;
     }
     // A pod that was lost, or that there is no room to keep, has to be found again.

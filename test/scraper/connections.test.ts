@@ -19,15 +19,22 @@ describe('through kube-proxy', () => {
   });
 
   test('a pod that the Service never picks is looked for ever more rarely', async () => {
-    const { net, app } = start(2);
-    const unrouted = { name: 'unrouted', ip: '10.244.255.1', startedAt: 0 };
-    const { key, namespace, privateService, settings } = app;
-    const readyPods = [...app.readyPods, unrouted];
-    const onRound = app.onRound.bind(app);
-    net.scraper.watch({ key, namespace, privateService, settings, readyPods, onRound });
+    const { net, app } = start(3);
+    app.routed = 2;
     await net.run(120);
     expect((await net.run(600)).connections).toBeLessThanOrEqual(20);
     expect(distinct(app.takeTotals())).toEqual([18]);
+  });
+
+  test('new pods are all found when kube-proxy learns of them late', async () => {
+    const { net, app } = start(1);
+    app.routed = 1;
+    await net.run(2);
+    app.scale(10);
+    await net.run(5);
+    app.routed = 10;
+    await net.run(15);
+    expect(net.counts.open).toBe(10);
   });
 
   test('a Service made again with another ClusterIP is followed', async () => {

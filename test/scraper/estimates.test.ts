@@ -1,6 +1,6 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { distinct, mean, Network, PATHS, response } from './network.ts';
+import { distinct, mean, Network, PATHS, RESET, response } from './network.ts';
 
 describe.each(PATHS)('scraping $path', ({ meshed, scrapeRoute }) => {
   function start(pods: number, seed = 1) {
@@ -36,7 +36,7 @@ describe.each(PATHS)('scraping $path', ({ meshed, scrapeRoute }) => {
 
   test.each([3, 16, 100])('a step in the load of %i pods shows in the next round', async (pods) => {
     const { net, app } = start(pods);
-    await net.run(20.5);
+    await net.run(30.5);
     for (const load of [60, 1]) {
       app.takeTotals();
       app.load = () => load;
@@ -47,7 +47,7 @@ describe.each(PATHS)('scraping $path', ({ meshed, scrapeRoute }) => {
 
   test('load that lands on one pod only shows within seven rounds', async () => {
     const { net, app } = start(3);
-    await net.run(20.5);
+    await net.run(30.5);
     app.load = (index) => (index === 1 ? 100 : 6);
     await net.run(meshed ? 7 : 3);
     expect(app.takeTotals().at(-1)).toBe(112);
@@ -71,6 +71,39 @@ describe.each(PATHS)('scraping $path', ({ meshed, scrapeRoute }) => {
     app.takeTotals();
     await net.run(50);
     expect(distinct(app.takeTotals())).toEqual([500]);
+  });
+
+  test.each([
+    { before: 1, after: 100 },
+    { before: 2, after: 6 },
+    { before: 20, after: 100 },
+  ])('$before pods are not read as $after while the new ones are out of reach', async (row) => {
+    const { net, app } = start(row.before);
+    app.load = () => 700 / row.before;
+    await net.run(30.5);
+    app.routed = row.before;
+    app.scale(row.after);
+    app.fault = (pod) => (app.readyPods.indexOf(pod) < row.before ? undefined : RESET);
+    await net.run(10);
+    expect(distinct(app.takeTotals())).toEqual([700]);
+  });
+
+  test('new pods that take their share and fail do not lower the total', async () => {
+    const { net, app } = start(2);
+    app.load = (_, count) => 60 / count;
+    await net.run(5.5);
+    app.scale(3);
+    app.fault = (pod) => (pod === app.readyPods[2] ? RESET : undefined);
+    await net.run(60);
+    expect(distinct(app.takeTotals())).toEqual([60]);
+  });
+
+  test('noisy load is right on average', async () => {
+    const { net, app } = start(3);
+    // Often unchanged, which tempts the scraper to ask less, and now and then far higher.
+    app.load = () => (net.runtime.random() < 0.2 ? 30 : 5);
+    await net.run(3000);
+    expect(mean(app.takeTotals()) / 30).toBeCloseTo(1, 1);
   });
 
   test('one hung pod of three voids no round, and counts like the others', async () => {
@@ -103,7 +136,7 @@ describe.each(PATHS)('scraping $path', ({ meshed, scrapeRoute }) => {
     await net.run(0.5);
     for (const busy of [0, 1, 2, 2, 1, 0]) {
       app.load = () => 0;
-      await net.run(10);
+      await net.run(30);
       app.load = (index) => (index === busy ? 0.001 : 0);
       await net.run(1);
       expect(app.takeTotals().at(-1)).toBe(0.001);

@@ -47,7 +47,7 @@ describe.each([{ meshed: false }, { meshed: true }])('meshed: $meshed', ({ meshe
   test('a blackout is reported at once, costs few requests and ends soon', async () => {
     const net = new Network({ meshed });
     const apps = net.addMany('shop', 100, 10);
-    await net.run(20);
+    await net.run(30);
     for (const app of apps) app.fault = () => 'hang';
     const start = await net.run(2);
     expect(distinct(apps.map((app) => app.takeTotals().at(-1)))).toEqual([undefined]);

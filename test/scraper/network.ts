@@ -44,6 +44,8 @@ export class Revision implements ScrapeTarget {
   clusterIp = newIp(96);
   /** Whether a sidecar routes its requests by Host; the network's setting if undefined. */
   meshed: boolean | undefined;
+  /** How many of the ready pods the Service knows of. */
+  routed = Infinity;
   load: (index: number, count: number) => number = () => 6;
   fault: Fault = () => undefined;
   rounds: (Round & { at: number })[] = [];
@@ -187,7 +189,8 @@ export class Network {
     if (passthrough) this.counts.passthrough++;
 
     const direct = socket.ip.startsWith('10.244.');
-    const anyPod = () => pods[Math.floor(this.runtime.random() * pods.length)];
+    const routed = Math.min(revision.routed, pods.length);
+    const anyPod = () => pods[Math.floor(this.runtime.random() * routed)];
     const dialled = direct ? pods.find(({ ip }) => ip === socket.ip) : undefined;
     let pod = dialled;
     if (revision.meshed ?? this.meshed) {

@@ -57,7 +57,7 @@ export class AdminClient {
     return this.send('DELETE', path);
   }
 
-  /** Follows a collection until `close` or the signal. Each reconnection starts by replaying what exists. */
+  /** Follows a collection until `close` or the signal. Each connection first replays what exists. */
   async watch(path: string, onEvent: (type: string, object: any) => void, signal?: AbortSignal) {
     while (!this.#closed && !signal?.aborted) {
       // Without a version, a watch of a quiet resource never starts on etcd 3.4.16.

@@ -1,0 +1,114 @@
+// The bundle as a process in a container.
+import { spawnSync } from 'node:child_process';
+import fs from 'node:fs';
+import { networkInterfaces, tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { CONTROL_PLANE_TOOLS } from '../support/control-plane.ts';
+import { until } from '../support/processes.ts';
+import { noteSkip, toolsFor } from '../support/tools.ts';
+import { path } from './support/mirror.ts';
+import { BUNDLE } from './support/subject.ts';
+import { SLOW, useControlPlane } from './support/suite.ts';
+import { SETTINGS, SYSTEM } from './support/world.ts';
+
+const tools = await toolsFor('the end-to-end tests', CONTROL_PLANE_TOOLS);
+
+const addresses = Object.values(networkInterfaces()).flat();
+const hasIpv6 = addresses.some((entry) => entry?.address === '::1');
+if (!hasIpv6)
+  noteSkip('the IPv6 test', 'this machine has no address ::1. Enable IPv6 on loopback.');
+
+function temporaryFolder() {
+  const folder = fs.mkdtempSync(join(tmpdir(), 'tidegate-image-'));
+  onTestFinished(() => {
+    fs.chmodSync(folder, 0o700);
+    fs.rmSync(folder, { recursive: true });
+  });
+  return folder;
+}
+
+test('with no arguments and no credentials it says so and points to the demo', () => {
+  const options = { env: { HOME: temporaryFolder() }, encoding: 'utf8', timeout: 50_000 } as const;
+  const { status, stderr } = spawnSync(process.execPath, [BUNDLE], options);
+  expect(stderr).toMatch(/no Kubernetes credentials[^]*tidegate demo/i);
+  expect(stderr).not.toMatch(/^\s+at /m);
+  expect(status).toBe(1);
+});
+
+describe.skipIf(!tools)('as a process', SLOW, () => {
+  const newWorld = useControlPlane();
+
+  test("the bundle alone works as the image's user in a read-only folder", async () => {
+    const world = await newWorld();
+    const dockerfile = fs.readFileSync('Dockerfile', 'utf8');
+    const entrypoint: string[] = JSON.parse(/^ENTRYPOINT (.*)/m.exec(dockerfile)![1]!);
+    // The image has Node 24. An older Node does not know its flag for the heap.
+    const flags = parseInt(process.versions.node) >= 24 ? entrypoint.slice(1, -1) : [];
+    // Node gives up root only once it has started, as it may lie in a folder closed to other users.
+    const uid = Number(/^USER (\d+)/m.exec(dockerfile)![1]);
+    const dropRoot = `process.setgroups([]);process.setgid(${uid});process.setuid(${uid})`;
+    if (process.getuid?.() === 0) flags.push(`--import=data:text/javascript,${dropRoot}`);
+    const cwd = temporaryFolder();
+    const token = await world.plane.serviceAccountToken(SYSTEM, 'controller');
+    fs.copyFileSync(BUNDLE, join(cwd, 'tidegate.mjs'));
+    fs.copyFileSync(world.plane.kubeconfig({ token }), join(cwd, 'kubeconfig'));
+    for (const name of ['.', ...fs.readdirSync(cwd)]) fs.chmodSync(join(cwd, name), 0o555);
+
+    const program = [process.execPath, ...flags, 'tidegate.mjs'];
+    const env = { HOME: cwd, TMPDIR: cwd };
+    const tidegate = await world.run({ program, kubeconfig: 'kubeconfig', cwd, env });
+    await world.connect(tidegate);
+    const app = await world.add('alone-00001', { demand: 13 });
+    await app.settlesAt(2);
+    expect(await (await fetch(tidegate.url)).text()).toContain('<html');
+    expect(await tidegate.stop()).toBe(0);
+    // Every line is JSON: no warning from Node, and no stray print.
+    for (const line of tidegate.output.trim().split('\n')) {
+      expect(JSON.parse(line)).toBeTypeOf('object');
+    }
+  });
+
+  test('a stalled stdout neither stops scaling nor blocks the exit', async () => {
+    const world = await newWorld();
+    const tidegate = await world.connect(await world.run());
+    tidegate.child.stdout?.pause();
+    const stalled = () => tidegate.metric('tidegate_log_lines_dropped_total', 'stalled');
+    const setSettings = (data: object) =>
+      world.plane.admin.send('PUT', path('configmaps', SYSTEM, 'config-autoscaler'), {
+        metadata: { name: 'config-autoscaler' },
+        data,
+      });
+    // Each unknown key is a warning, so new ones fill the pipe and then the logger's buffer.
+    let batch = 0;
+    await until('log lines to be dropped', async () => {
+      const keys = Array.from({ length: 2000 }, (_, i) => `unknown-${batch}-${i}`);
+      const data = Object.fromEntries(keys.map((key) => [key, '1']));
+      await setSettings({ ...SETTINGS, ...data });
+      batch++;
+      return stalled();
+    });
+    await setSettings(SETTINGS);
+    const app = await world.add('quiet-00001', { demand: 13 });
+    await app.settlesAt(2);
+    expect(await tidegate.stop()).toBe(0);
+  });
+});
+
+describe.skipIf(!tools || !hasIpv6)('on an IPv6 cluster', SLOW, () => {
+  const newWorld = useControlPlane({ host: '::1' });
+
+  test('it reaches the API server, the pods and the activator', async () => {
+    const world = await newWorld({ ipv6: true });
+    await world.connect(await world.run({ env: { POD_IP: '::1' } }));
+    const app = await world.add('six-00001', { demand: 3 });
+    await app.until('Serve', () => !app.model.proxied);
+    // Only a scrape can show this load, and only a probe can allow zero.
+    app.model.demand = 13;
+    await app.settlesAt(2);
+    app.model.demand = 0;
+    await app.settlesAt(0);
+    const { items } = await world.plane.admin.get(path('leases', SYSTEM));
+    expect(items[0].spec.holderIdentity).toBe('autoscaler-0_::1');
+  });
+});

@@ -41,7 +41,7 @@ export async function handover(cluster: Cluster): Promise<void> {
       () => apps.every((app) => app.readyPods === pods) && !scraped.proxied && proxied.proxied,
     );
   };
-  const rollOut = async (from: AutoscalerKind, to: AutoscalerKind): Promise<void> => {
+  const rollOut = async (from: AutoscalerKind, to: AutoscalerKind, pods: number): Promise<void> => {
     await sleep(SETTLE_MS);
     const marks = apps.map((app) => app.history.length - 1);
     await cluster.setAutoscalerImage(to);
@@ -57,17 +57,20 @@ export async function handover(cluster: Cluster): Promise<void> {
     for (const [i, { name, history, failures }] of apps.entries()) {
       const counts = history.slice(marks[i]);
       console.log(`          replicas of ${name} from ${from} to ${to}: ${counts.join(', ')}`);
-      const rising = counts.toSorted((a, b) => a - b);
-      assert.deepEqual(counts, rising, `${name} was scaled down`);
+      assert.ok(Math.min(...counts) >= pods, `${name} was scaled below ${pods} pods`);
+      // Knative's may add pods for a window: on taking over it moves traffic to the activator, and
+      // for a moment counts those requests twice.
+      if (to === 'tidegate') assert.deepEqual(counts, [pods], `${name} was rescaled`);
       assert.deepEqual(failures, []);
     }
+    await cluster.step(`each has ${pods} pods`, () => apps.every((app) => app.replicas === pods));
   };
 
   await scaleByLoad('stock', FIRST_PODS);
-  await rollOut('stock', 'tidegate');
+  await rollOut('stock', 'tidegate', FIRST_PODS);
   // Holding still is also what a dead autoscaler does, so each must then scale up.
   await scaleByLoad('tidegate', FIRST_PODS + 1);
-  await rollOut('tidegate', 'stock');
+  await rollOut('tidegate', 'stock', FIRST_PODS + 1);
   await scaleByLoad('stock', FIRST_PODS + 2);
 
   await Promise.all(apps.map((app) => app.stopLoad()));

@@ -27,7 +27,9 @@ describe.skipIf(!tools).concurrent('on a cluster with its own domain', SLOW, () 
     world = await new World(await startKnative(), { domain: 'corp.test' }).start();
     tidegate = await world.connect(await world.run());
   });
-  afterEach(({ task }) => void (task.result?.errors && console.error(world.logs())));
+  afterEach(({ task }) => {
+    if (task.result?.errors) console.error(world.logs());
+  });
   afterAll(() => world?.stop().finally(() => world.plane.stop()));
 
   /** Waits until tidegate has measured that much load, so that a lack of action means something. */

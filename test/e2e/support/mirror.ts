@@ -55,12 +55,6 @@ export class Mirror {
     return this.#real.get(`${plural}/${key}`);
   }
 
-  /** Resolves once everything written to the store so far is in the API server. */
-  async flush() {
-    await this.#copying;
-    if (this.#failure) throw this.#failure;
-  }
-
   async stop() {
     this.#stopped.abort();
     await this.#copying;
@@ -69,7 +63,8 @@ export class Mirror {
   async #copyUntilDone(change: Change) {
     while (!this.#stopped.signal.aborted) {
       try {
-        return void (await this.#copyOut(change));
+        await this.#copyOut(change);
+        return;
       } catch (error) {
         const status = error instanceof ApiError ? error.status : 503;
         // The object is gone or was made by an earlier try.

@@ -61,12 +61,18 @@ function checkRows(table: Table, cells: Cell[], times: number[], options: TraceO
   }
   if (options.values === 'row') return;
   const gaps = times.slice(1).map((time, index) => time - (times[index] ?? 0));
-  const ticking = gaps.length > 1 && gaps.every((gap) => gap === gaps[0] && gap !== 0);
-  const hasMore = (table.heading ?? table.model.cells).length > 1;
+  const [gap = 0] = gaps;
+  const names = table.heading ?? table.model.cells;
+  // A perfect beat is the time column of a table whose counts were lost. Steady requests may be
+  // a second or less apart too, but then the file has nothing else in it.
+  const ticking = gaps.length > 1 && gap !== 0 && gaps.every((other) => other === gap);
+  const lost = ticking && (gap > 1 || names.length > 1 || /^seconds?$/i.test(names[0] ?? ''));
   const likeCounts =
     !table.heading &&
-    times.every((time) => Number.isInteger(time) && time < 1e8 && !momentKind(text));
-  if ((ticking && hasMore) || (likeCounts && gaps.some((gap) => gap < 0)) || options.values) {
+    !momentKind(text) &&
+    times.every((time) => Number.isInteger(time) && time < 1e8) &&
+    gaps.some((other) => other < 0);
+  if (lost || likeCounts || options.values) {
     const message = 'expected a column of times and one of request counts, but found only one';
     throw new InputError(`${message}; add --values row if each row is one request`, line);
   }

@@ -73,6 +73,14 @@ function looksCumulative(samples: readonly Sample[]): boolean {
   );
 }
 
+/** A counter falls only when its process restarts. */
+function fallsOften(samples: readonly Sample[]): boolean {
+  const falls = samples.filter(
+    ({ value = NaN }, index) => value < (samples[index - 1]?.value ?? 0),
+  );
+  return falls.length > Math.max(1, samples.length / 10);
+}
+
 function checkSpan(samples: readonly Sample[], seconds: number): void {
   if (seconds <= MAX_DAYS * 86_400) return;
   // A mistyped time is the likeliest cause, and it stands at one side of the widest gap.
@@ -99,6 +107,28 @@ function wholeRequests(grid: Float64Array): Float64Array {
   });
 }
 
+/** The meaning that the file suggests, unless its values speak against it. */
+function confirm(
+  { meaning, series }: Recording,
+  samples: readonly Sample[],
+  step: number | undefined,
+): Meaning {
+  let doubt: string | undefined;
+  if (meaning === 'counter') {
+    if (series.some((one) => fallsOften(one.toSorted(byTime)))) {
+      doubt = 'the name is that of a running total, but the values often fall';
+    }
+  } else if (looksCumulative(samples)) doubt = 'the values only grow, like a running total';
+  else if (meaning === undefined && step !== 1) {
+    const apart = step === undefined ? 'at uneven times' : `${duration(step)} apart`;
+    doubt = `the values are ${apart}, and the file does not say what they are`;
+  }
+  // At one row a second, a count and a rate are the same.
+  if (doubt === undefined) return meaning ?? 'count';
+  const choices = 'rate (per second), count (per step), counter (a running total) or row';
+  throw new InputError(`${doubt}; add --values ${choices}`, samples[0]?.line);
+}
+
 export function toTrace(recording: Recording, options: TraceOptions): Trace {
   const stated = options.values ?? recording.meaning;
   let series: Sample[][] = recording.series.map((samples) => samples.toSorted(byTime));
@@ -111,20 +141,7 @@ export function toTrace(recording: Recording, options: TraceOptions): Trace {
   if (!first || !last) throw new InputError('there are too few samples to make a trace');
 
   const { usual, regular } = findStep(recorded);
-  const { line } = first;
-  const choices = '--values rate (per second), count (per step), counter (a running total) or row';
-  if (stated === undefined && !(usual === 1 && regular)) {
-    const apart = regular ? `${duration(usual)} apart` : 'at uneven times';
-    throw new InputError(
-      `the values are ${apart}, and the file does not say what they are; add ${choices}`,
-      line,
-    );
-  }
-  const meaning: Meaning = stated ?? 'count';
-  if (options.values === undefined && meaning !== 'counter' && looksCumulative(samples)) {
-    throw new InputError(`the values only grow, like a running total; add ${choices}`, line);
-  }
-
+  const meaning = options.values ?? confirm(recording, recorded, regular ? usual : undefined);
   const isRate = meaning === 'rate' || meaning === 'counter';
   // Counts off any beat belong to the second of their time.
   const ownStep = isRate || (meaning === 'count' && regular && usual > 1) ? usual : 1;

@@ -37,8 +37,20 @@ const SEPARATORS = ['\t', ';', '|', ','];
 /** The end of a file is past any title, and this much of it outvotes a footer. */
 const SAMPLE_LINES = 50;
 
+/** Empties the lines that hold no data, so that the others keep their numbers. */
+function withoutRemarks(text: string): string {
+  return text.replace(/^(?:#|```).*/gm, (line, offset: number) => {
+    if (/^#+([A-Z][A-Z/0!?]+)?[,;\t|]/.test(line)) return line; // A spreadsheet's #REF! or ####.
+    const rest = line.slice(1).trim();
+    return offset === 0 && namesTime(rest) && /^\S+[,;\t]/.test(rest) ? rest : '';
+  });
+}
+
+/** A line of a web server's log, in the common or the combined format. */
+const LOG_LINE = /^\S+ \S+ \S+ (\[[^\]\n]+\]) ".*/gm;
+
 function split(source: string): { text: string; separator: string } {
-  const text = source.replace(/^#.*/gm, '');
+  const text = withoutRemarks(source).replace(LOG_LINE, '$1');
   const declared = /^"?sep=(.)"?$/im.exec(text.slice(0, 20))?.[1];
   if (declared) return { text: text.replace(/^.*sep=.*/i, ''), separator: declared };
   const lines = text

@@ -32,8 +32,7 @@ export function manifestsIn(trees: readonly Tree[], findings: FileFindings): Man
   const visit = (tree: Tree, list?: Tree): void => {
     if (seen.has(tree)) return;
     seen.add(tree);
-    const isList = textAt(tree, 'kind')?.endsWith('List') === true;
-    const items = isList ? child(tree, 'items') : tree;
+    const items = child(tree, 'items') ?? tree; // As for kubectl, whatever has items is a List.
     if (items?.kind === 'list') {
       for (const item of items.items) visit(item, tree);
       return;
@@ -43,6 +42,9 @@ export function manifestsIn(trees: readonly Tree[], findings: FileFindings): Man
     const name = textAt(tree, 'metadata', 'name') ?? textAt(tree, 'metadata', 'generateName');
     if (name === undefined && kind !== 'other') {
       findings.add(error('metadata.name', `this ${kind} has no name`), tree.line);
+    } else if (kind !== 'other' && !/^[a-z\d][a-z\d.-]*$/.test(name ?? '')) {
+      const message = expected('lower-case letters, digits, "-" and "."', name ?? '');
+      findings.add(error('metadata.name', message), child(tree, 'metadata', 'name')?.line);
     }
     const namespace = textAt(tree, 'metadata', 'namespace');
     manifests.push({ kind, name: name ?? '', namespace, tree, findings });
@@ -66,7 +68,15 @@ function kindOf(
   }
   findings.fields(tree); // A forgotten `---` joins two objects, and shows as repeated fields.
   const kind = nearest(named, KINDS, 1) as Kind | undefined;
-  if (kind === undefined) return 'other';
+  if (kind === undefined) {
+    if (!/^[A-Za-z][A-Za-z\d-]*$/.test(named)) {
+      findings.add(
+        error('kind', expected('ASCII letters and digits', named)),
+        child(tree, 'kind')?.line,
+      );
+    }
+    return 'other';
+  }
 
   const group = apiVersion.includes('/') ? apiVersion.slice(0, apiVersion.indexOf('/')) : '';
   if (group === GROUPS[kind]) {

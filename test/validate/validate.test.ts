@@ -72,6 +72,11 @@ test.each([
     /^a:8: warning: .*did you mean config-autoscaler/,
   ],
   [
+    'a name that the API server refuses',
+    `${MAX_7}---\n${configMap('', 'My Settings')}`,
+    /^a:8: error: metadata.name/,
+  ],
+  [
     'a misspelt kind',
     MAX_7.replace('ConfigMap', 'Configmap'),
     /^a:2: error: kind: expected ConfigMap/,
@@ -89,6 +94,11 @@ test.each([
   ],
   ['an alias to itself', 'a: &a [*a]', /^a:1: error: \*a names no earlier anchor/],
   ['deep nesting', '['.repeat(200) + ']'.repeat(200), /^a:1: error: nested more than/],
+  [
+    'a kind in look-alike letters',
+    `${MAX_7}---\n${MAX_7.replace('ConfigMap', 'ＣｏｎｆｉｇMap')}`,
+    /^a:7: error: kind: expected ASCII/,
+  ],
   ['a fragment', 'data: { min-scale: "1" }', /^a:1: error: kind: not a Kubernetes object/],
   ['an empty file', '# nothing\n', /^a: error: there is no YAML or JSON document/],
   ['nothing to check', configMap('', 'other'), /^a: warning: no object holds autoscaler settings/],

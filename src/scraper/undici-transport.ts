@@ -9,6 +9,8 @@ const MAX_BODY_BYTES = 4096;
 // by their owner, not by this.
 const KEEP_ALIVE_MS = 10 * 60_000;
 
+// Shared, because undici would otherwise capture a stack trace for every connection closed.
+const CLOSED = new errors.ClientDestroyedError();
 const NO_BODY = Buffer.alloc(0);
 const ACCEPT = ['accept', 'application/protobuf'];
 // net-istio matches the first. Knative's own scraper sends the second.
@@ -57,7 +59,7 @@ class UndiciConnection implements ScrapeConnection, Dispatcher.DispatchHandler {
 
   close(): void {
     this.#done = undefined;
-    this.#client.destroy(null, () => {});
+    this.#client.destroy(CLOSED, () => {});
     this.#socket?.destroy(); // The client leaves a socket that is still connecting open.
   }
 

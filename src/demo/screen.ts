@@ -13,6 +13,9 @@ const HOME = '\x1b[H';
 const CLEAR_LINE = '\x1b[2K';
 const CLEAR_BELOW = '\x1b[J';
 
+/** Repairs what typing into the terminal has overwritten. */
+const REPAINT_SECONDS = 15;
+
 const print = (out: WriteStream, lines: readonly string[]): void =>
   void out.write(lines.map((line) => `${line}\n`).join(''));
 
@@ -43,7 +46,7 @@ function liveScreen(out: WriteStream): Screen {
       const lines = frame(scene, { columns, rows, colour: out.hasColors() });
       // Rewriting the invitation would clear a selection that someone is about to copy.
       const changing = lines.length - invitation(scene).length;
-      const whole = lines.length !== painted.length;
+      const whole = lines.length !== painted.length || scene.second % REPAINT_SECONDS === 0;
       const text = (whole ? lines : lines.slice(0, changing)).map((line) => CLEAR_LINE + line);
       out.write(`${HOME}${whole ? CLEAR_BELOW : ''}${text.join('\n')}`);
       painted = lines;

@@ -124,7 +124,7 @@ export function frame(scene: Scene, terminal: Terminal): string[] {
     [
       ['bold', 'tidegate demo  '],
       ['plain', `${clockOf(scene.second)}  `],
-      ['dim', 'Ctrl-C ends it. One column is one second.'],
+      ['dim', 'Ctrl-C ends it. A column is a second; waits are shortened.'],
     ],
     [],
   ];

@@ -1,0 +1,84 @@
+import { Dice } from './dice.ts';
+import { FAULTS } from './faults.ts';
+import { Referee, type Violation } from './referee.ts';
+import { Stage } from './stage.ts';
+import { traceCluster, traceReplicas } from './trace.ts';
+
+/** Faults start within this time. */
+const STORM_MS = 45_000;
+/** Up to twice a Lease's duration. */
+const FAULT_MS = [1500, 5000, 12_000, 30_000];
+/** Two minutes to notice a silent watch, then backoffs, a takeover, its hold and the way to zero. */
+const CONVERGENCE_MS = 240_000;
+/** Longer than a stable window, so that a decision that is still to come would show. */
+const QUIET_MS = 11_000;
+
+export interface Outcome {
+  readonly seed: number;
+  readonly violation: Violation | undefined;
+  readonly judged: Referee['judged'];
+  /** Empty unless it was asked for. */
+  readonly trace: readonly string[];
+}
+
+/** Schedules the faults and the changes of traffic. Returns when the last is over. */
+function planStorm(stage: Stage) {
+  const { dice } = stage;
+  // A few kinds to a seed, so that each comes often enough to meet the others and itself.
+  const kinds = Array.from({ length: dice.between(2, 6) }, () => dice.pick(Object.keys(FAULTS)));
+  let endMs = STORM_MS;
+  for (let left = dice.between(4, 12); left > 0; left--) {
+    const [kind, atMs, ms] = [dice.pick(kinds), dice.between(0, STORM_MS), dice.pick(FAULT_MS)];
+    endMs = Math.max(endMs, atMs + ms);
+    stage.later(atMs, () => stage.note(`FAULT ${kind} (${ms} ms): ${FAULTS[kind]!(stage, ms)}`));
+  }
+  for (const role of stage.roles) {
+    for (let left = dice.between(1, 4); left > 0; left--) {
+      stage.later(dice.between(0, STORM_MS), () => stage.changeDemand(role));
+    }
+  }
+  return endMs;
+}
+
+async function play(stage: Stage, referee: Referee) {
+  const { world } = stage;
+  const calmAt = world.now + planStorm(stage);
+  while (!referee.violation && world.now <= calmAt) await world.advance(1000);
+  stage.note('the faults are over');
+
+  let restless = { at: world.now, why: '' };
+  while (!referee.violation && world.now - restless.at < QUIET_MS) {
+    if (restless.at - calmAt > CONVERGENCE_MS) return referee.fail('convergence', restless.why);
+    const from = world.now;
+    await world.advance(1000);
+    const [write] = world.writesSince(from);
+    const why = referee.unsettled() ?? (write && `${write.by} keeps writing ${write.path}`);
+    if (why) restless = { at: world.now, why };
+  }
+}
+
+/** The same seed gives the same run, event for event. */
+export async function runSeed(seed: number, traced: boolean): Promise<Outcome> {
+  const trace: string[] = [];
+  let start: number | undefined;
+  const stage = new Stage(seed, new Dice(seed), (at, text) => {
+    start ??= at;
+    if (traced) trace.push(`${((at - start) / 1000).toFixed(3).padStart(8)} ${text}`.trimEnd());
+  });
+  const referee = new Referee(stage);
+  stage.world.api.fault = (call) => {
+    referee.sent(call);
+    return [...stage.apiFaults].map((rule) => rule(call)).find(Boolean);
+  };
+  if (traced) {
+    traceCluster(stage);
+    traceReplicas(stage);
+  }
+
+  const crashed = (error: unknown) => referee.fail('no crash', (error as Error).stack ?? '');
+  process.on('unhandledRejection', crashed);
+  await play(stage, referee).catch(crashed);
+  referee.readLogs();
+  process.off('unhandledRejection', crashed);
+  return { seed, violation: referee.violation, judged: referee.judged, trace };
+}

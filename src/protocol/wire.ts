@@ -12,6 +12,8 @@ const DOUBLES = [
 ] as const;
 const FIRST_DOUBLE = 2;
 const TIMESTAMP = 7;
+// A real message of the largest size has about 40,000. Tiny entries could make a million objects.
+const MAX_ENTRIES = 50_000;
 
 type OpenStat = { -readonly [K in keyof Stat]: Stat[K] };
 
@@ -75,12 +77,13 @@ export function decodeStat(bytes: Uint8Array): Stat | undefined {
   }
 }
 
-/** Undefined if any part is malformed. Entries without a Stat are left out. */
+/** Undefined if any part is malformed, or there are too many. Entries without a Stat are left out. */
 export function decodeStatMessages(bytes: Uint8Array): StatMessage[] | undefined {
   const reader = new BinaryReader(bytes);
   const messages: StatMessage[] = [];
   try {
-    while (reader.pos < reader.len) {
+    for (let entries = 0; reader.pos < reader.len; entries++) {
+      if (entries === MAX_ENTRIES) return undefined;
       const [field, type] = reader.tag();
       if (field !== 1) {
         reader.skip(type, field);

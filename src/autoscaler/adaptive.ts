@@ -93,8 +93,10 @@ export class AdaptivePolicy {
     if (this.#bursting) this.#countBurst(moment);
 
     const forLoad = withFloors(settings, this.#bursting ? forNow : steady);
-    const pods = backlogPods(moment, demand);
-    this.#wanted = pods > forLoad.pods ? { pods, reason: 'backlog', until: undefined } : forLoad;
+    // Pods that were started for a backlog stay while the present load has a use for them.
+    const pods = Math.max(backlogPods(moment, demand), Math.min(forNow, fleet.replicas));
+    const reason = demand.backlog > 0 ? 'backlog' : 'follows-load';
+    this.#wanted = pods > forLoad.pods ? { pods, reason, until: undefined } : forLoad;
     const needs = {
       present: Math.min(forLoad.pods, withFloors(settings, forNow).pods),
       steady: withFloors(settings, steady).pods,

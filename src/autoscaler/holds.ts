@@ -25,6 +25,10 @@ const limitsOf = ({ stableWindowMs, maxHoldMs }: RevisionSettings): HoldLimits =
   longestSeconds: Math.floor(maxHoldMs / 1000),
 });
 
+// A sample stands until the next one, so the delay after it starts up to a second later.
+const delaySeconds = ({ scaleDownDelayMs }: RevisionSettings): number =>
+  scaleDownDelayMs > 0 ? scaleDownDelayMs / 1000 + 1 : 0;
+
 /** The longest first hold that lets the rate limit reach zero by the end of the stable window. */
 function spareSeconds(settings: RevisionSettings, replicas: number): number {
   const beats = Math.floor(Math.log(replicas) / Math.log(settings.maxScaleDownRate));
@@ -54,8 +58,7 @@ export class Holds {
     this.#steady = Math.min(needs.steady, most);
     this.#peaks.note(second, this.#present, limitsOf(settings).firstSeconds + 1);
     if (settings.scaleDownDelayMs > 0 && settings.reachable) {
-      const span = settings.scaleDownDelayMs / 1000 + 1;
-      this.#delayed.note(second, Math.min(needs.wanted, most), span);
+      this.#delayed.note(second, Math.min(needs.wanted, most), delaySeconds(settings) + 1);
     }
   }
 
@@ -85,7 +88,7 @@ export class Holds {
       const pods = Math.min(hold?.pods ?? 0, replicas);
       if (hold && pods > count.pods) count = { pods, reason, until: (hold.through + 1) * 1000 };
     };
-    keep('scale-down-delay', peakHold(this.#delayed, second, settings.scaleDownDelayMs / 1000));
+    keep('scale-down-delay', peakHold(this.#delayed, second, delaySeconds(settings)));
     keep('backoff', this.#backoff.hold(second, limits));
     keep('backoff', this.#flapGuard.hold(second, limits.longestSeconds));
     const firstSeconds = Math.min(limits.firstSeconds, spareSeconds(settings, replicas));

@@ -9,7 +9,9 @@ import {
   type Count,
 } from './knative.ts';
 import type { Fleet } from './plan.ts';
+import { RecentPeak } from './recent-peak.ts';
 
+const BEAT_MS = BEAT_SECONDS * 1000;
 // A dip of one pod, or of this share of a large fleet, is noise around a boundary.
 const NOISE_SHARE = 0.05;
 // A dip that lasts longer than this is a change of load.
@@ -60,32 +62,30 @@ export class BurstGuard {
 
 /**
  * Knative's rate limits are per decision, two seconds apart. We decide far more often, so ours
- * start from the ready pods as they were before any change in the last two seconds.
+ * start from the most, or the fewest, pods that were ready in the last two seconds.
  */
 export class Pace {
   #ready: number;
-  #before = 0;
-  #settledAt = -Infinity;
+  /** Past counts, each noted when it ended. The lows are negated. */
+  readonly #highs = new RecentPeak();
+  readonly #lows = new RecentPeak();
 
   constructor(ready: number) {
     this.#ready = ready;
   }
 
   limit(settings: RevisionSettings, { ready, replicas }: Fleet, count: Count, now: number): Count {
-    this.#note(ready, now);
-    const before = now < this.#settledAt ? this.#before : ready;
+    if (ready !== this.#ready) {
+      this.#highs.note(now, this.#ready, BEAT_MS);
+      this.#lows.note(now, -this.#ready, BEAT_MS);
+      this.#ready = ready;
+    }
+    const high = Math.max(ready, this.#highs.peak(now, BEAT_MS)?.value ?? 0);
+    const low = Math.min(ready, -(this.#lows.peak(now, BEAT_MS)?.value ?? -Infinity));
     // A limit slows a change down. It never makes one in the other direction.
-    const fewest = Math.min(fewestByRate(settings, Math.max(before, ready)), replicas);
-    const most = Math.max(mostByRate(settings, Math.min(before, ready)), replicas);
+    const fewest = Math.min(fewestByRate(settings, high), replicas);
+    const most = Math.max(mostByRate(settings, low), replicas);
     if (count.pods < fewest) return { pods: fewest, reason: 'scale-down-rate', until: undefined };
     return count.pods > most ? { pods: most, reason: 'scale-up-rate', until: undefined } : count;
-  }
-
-  #note(ready: number, now: number): void {
-    if (ready === this.#ready) return;
-    const turned = Math.sign(ready - this.#ready) !== Math.sign(this.#ready - this.#before);
-    if (turned || now >= this.#settledAt) this.#before = this.#ready;
-    this.#settledAt = now + BEAT_SECONDS * 1000;
-    this.#ready = ready;
   }
 }

@@ -102,13 +102,20 @@ export class Meter implements Reading {
     this.silent = idle && !activators.reporting && !recentScrape;
   }
 
+  /** Judged by concurrency alone: while a queue drains, pods do get more requests than arrive. */
+  #missesReports(): boolean {
+    const { reporting, lostAt, concurrency } = this.activators;
+    return (
+      !reporting ||
+      lostAt !== undefined ||
+      this.#surplusRounds >= SURPLUS_ROUNDS ||
+      this.#pods.proxiedConcurrency > SURPLUS_FACTOR * concurrency
+    );
+  }
+
   #join(atPods: number, proxiedAtPods: number, atActivators: number): number {
     const direct = Math.max(0, atPods - proxiedAtPods);
-    const unreported =
-      this.activators.lostAt !== undefined ||
-      this.#surplusRounds >= SURPLUS_ROUNDS ||
-      proxiedAtPods > SURPLUS_FACTOR * atActivators;
-    const proxied = unreported ? Math.max(proxiedAtPods, atActivators) : atActivators;
+    const proxied = this.#missesReports() ? Math.max(proxiedAtPods, atActivators) : atActivators;
     // Just after the route changes, the older of the two sources still shows the very load that
     // the newer one has taken over. They add up only once both have confirmed it.
     const confirmed =

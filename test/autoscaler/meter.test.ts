@@ -1,0 +1,216 @@
+import { describe, expect, test } from 'vitest';
+import { Sizer } from '../../src/autoscaler/sizer.ts';
+import { EPOCH, settingsWith, traffic } from './live-revision.ts';
+
+const UNSCRAPED = { targetBurstCapacity: -1, scraped: false };
+
+/** A Sizer with times in seconds since the start. */
+function sizerWith(overrides = {}, fleetOverrides = {}) {
+  const settings = settingsWith(overrides);
+  const fleet = { ready: 5, replicas: 5, mode: 'Proxy', activatorLinked: true, ...fleetOverrides };
+  const sizer = new Sizer(settings, fleet as never, EPOCH);
+  const ms = (second) => EPOCH + Math.round(second * 1000);
+  const size = (at) => sizer.size(settings, fleet as never, ms(at));
+  return {
+    sizer,
+    size,
+    lost: (at) => sizer.activatorLost(ms(at)),
+    fail: (at) => sizer.recordScrapeFailure(ms(at)),
+    report(at, load, source = 'a', stamp = at) {
+      sizer.recordActivator(
+        source,
+        typeof load === 'number' ? traffic(load) : load,
+        ms(stamp),
+        ms(at),
+      );
+      size(at);
+      return sizer.load;
+    },
+    scrape(at, load, proxied = 0) {
+      sizer.recordScrape(traffic(load, proxied), ms(at));
+      size(at);
+      return sizer.load;
+    },
+  };
+}
+
+describe('activator reports', () => {
+  test('jitter across the edge of a second neither doubles nor drops load', () => {
+    const { report, size } = sizerWith(UNSCRAPED);
+    for (const at of [0.99, 2.01, 2.99, 4.01, 4.99, 5.99, 7.01]) expect(report(at, 30)).toBe(30);
+    expect(size(7.5)?.stable).toBe(30);
+  });
+
+  test('reports of one second are averaged, and activators add up', () => {
+    const { report } = sizerWith(UNSCRAPED);
+    report(0.1, 10);
+    expect(report(0.9, 20)).toBe(15);
+    expect(report(0.9, 7, 'b')).toBe(22);
+  });
+
+  test('the first request is given back to the report it was deducted from', () => {
+    const { report } = sizerWith(UNSCRAPED);
+    expect(report(0.1, 1)).toBe(1);
+    expect(report(0.9, 9)).toBe(10);
+    expect(report(1.9, 10)).toBe(10);
+  });
+
+  test('a report that was overtaken is ignored', () => {
+    const { report } = sizerWith(UNSCRAPED);
+    report(5, 30);
+    expect(report(5.1, 4, 'a', 4)).toBe(30);
+  });
+
+  test('a stamp from the future pushes out no data and blocks no later report', () => {
+    const { report, size } = sizerWith(UNSCRAPED);
+    for (let at = 0; at < 9; at++) report(at, 30);
+    report(9, 0.5, 'a', 9000);
+    expect(size(9)?.stable).toBeCloseTo(27.05);
+    expect(report(10, 40)).toBe(40);
+  });
+
+  test('a flood of activator names is dropped and counted', () => {
+    const { report, sizer } = sizerWith(UNSCRAPED);
+    for (let i = 0; i < 200; i++) report(0, 2, `activator-${i}`);
+    expect([sizer.load, sizer.droppedReports]).toEqual([256, 72]);
+    report(10, 2, 'a newcomer once they are silent');
+    expect(sizer.droppedReports).toBe(72);
+  });
+});
+
+describe('scrapes and reports together', () => {
+  test.each([
+    ['scrape first', 0.2, 0.7],
+    ['activator first', 0.7, 0.2],
+  ])('proxied load counts once: %s', (_, scrapeAt, reportAt) => {
+    const { report, scrape } = sizerWith();
+    scrape(0, 30, 30);
+    for (let second = 1; second < 30; second++) {
+      const steps = [() => scrape(second + scrapeAt, 30, 30), () => report(second + reportAt, 30)];
+      for (const step of scrapeAt < reportAt ? steps : steps.reverse()) expect(step()).toBe(30);
+    }
+  });
+
+  test('load that moves off the activator, and back, is not counted twice', () => {
+    const { report, scrape } = sizerWith();
+    scrape(0.2, 30, 30);
+    report(0.9, 30);
+    for (const at of [1, 2, 3, 4]) expect(scrape(at, 30)).toBe(30);
+    expect(report(4.5, 30)).toBe(30);
+    expect(scrape(5, 30, 30)).toBe(30);
+  });
+
+  test('direct load and a queue in the activator add up once both last', () => {
+    const { report, scrape, sizer } = sizerWith();
+    for (const at of [0, 1, 2]) {
+      scrape(at, 50, 10);
+      report(at + 0.5, 100);
+    }
+    expect(sizer.load).toBe(140);
+  });
+
+  test('the pods fill in for one silent activator of two', () => {
+    const { report, scrape } = sizerWith();
+    for (let at = 0; at < 40; at++) {
+      report(at, 20);
+      if (at < 5) report(at, 10, 'b');
+      expect(scrape(at + 0.5, 30, 30)).toBe(30);
+    }
+  });
+
+  test('the pods fill in for an activator that was never heard', () => {
+    const { report, scrape, sizer } = sizerWith();
+    for (let at = 0; at < 20; at++) {
+      report(at, 20);
+      scrape(at + 0.5, 30, 30);
+    }
+    expect(sizer.load).toBe(30);
+  });
+
+  test('requests that a draining queue sends to pods are not arrivals', () => {
+    const { sizer, report } = sizerWith({ metric: 'rps' });
+    report(0, { ...traffic(900), requests: 100 });
+    sizer.recordScrape(traffic(50, 50, 20), EPOCH + 500);
+    expect(sizer.load).toBe(100);
+  });
+});
+
+describe.each(['adaptive', 'knative'])('missing data under %s', (policy) => {
+  test('nothing heard is no data', () => {
+    expect(sizerWith({ policy }).size(5)).toBeUndefined();
+  });
+
+  test('failed seconds are filled, are not fresh, and after a window are no data', () => {
+    const { scrape, fail, size } = sizerWith({ policy });
+    scrape(0, 33);
+    fail(1);
+    expect(size(1)).toMatchObject({ fresh: false, pods: 5 });
+    expect(size(59)).toMatchObject({ fresh: false, pods: 5, stable: 33 });
+    expect(size(61)).toBeUndefined();
+  });
+
+  test('the activator alone is not fresh while pods are ready', () => {
+    const { report, size } = sizerWith({ policy });
+    for (let at = 0; at < 100; at++) report(at, 3);
+    expect(size(99.5)?.fresh).toBe(false);
+  });
+
+  test('after a long gap, a whole window must pass before the data may lower replicas', () => {
+    const { scrape, size } = sizerWith({ policy });
+    scrape(0, 33);
+    const fresh = Array.from({ length: 61 }, (_, i) => (scrape(600 + i, 0), size(600 + i)?.fresh));
+    expect(fresh.indexOf(true)).toBe(60);
+  });
+
+  test('without scrapes, silence after a closing zero is idle', () => {
+    const { report, size, lost } = sizerWith({ policy, ...UNSCRAPED }, { ready: 1, replicas: 1 });
+    report(0, 3);
+    report(1, 0);
+    expect(size(86_400)).toMatchObject({ fresh: true, pods: 0 });
+    expect(lost(86_400)).toBe(false);
+  });
+
+  test('silence without a closing zero is doubt, until a scrape clears it', () => {
+    const { report, scrape, size, lost } = sizerWith({ policy, ...UNSCRAPED });
+    report(0, 33);
+    expect([lost(2.9), lost(3)]).toEqual([false, true]);
+    expect(size(3)).toMatchObject({ fresh: false, pods: 5 });
+    expect([scrape(4, 33, 33), lost(4)]).toEqual([33, true]);
+    expect([scrape(5, 0), lost(5)]).toEqual([0, false]);
+  });
+
+  test('an activator that is gone is forgotten in the end, where pods cannot be asked', () => {
+    const { report, lost } = sizerWith({ policy, ...UNSCRAPED });
+    report(0, 10, 'killed');
+    for (let at = 0; at <= 300; at++) report(at, 10);
+    expect(lost(300)).toBe(true);
+    report(301, 10);
+    expect(lost(301)).toBe(false);
+  });
+
+  test('silence says nothing while no activator is connected', () => {
+    const { size } = sizerWith({ policy, ...UNSCRAPED }, { activatorLinked: false });
+    expect(size(5)).toBeUndefined();
+  });
+
+  test('with no ready pod, only a closing zero means idle', () => {
+    const [closed, cut] = [0, 1].map(() => sizerWith({ policy }, { ready: 0, replicas: 1 }));
+    closed!.report(0, 3);
+    closed!.report(1, 0);
+    cut!.report(0, 3);
+    expect(closed!.size(100)).toMatchObject({ pods: 0, fresh: true });
+    expect(cut!.size(30)?.fresh).toBe(false);
+    expect(cut!.size(100)).toBeUndefined();
+  });
+
+  test.each(['concurrency', 'rps'])('one report after a day at zero wakes it: %s', (metric) => {
+    for (const load of [traffic(1), { ...traffic(1), requests: 0 }, traffic(1e-9)]) {
+      const { report, size } = sizerWith({ policy, metric }, { ready: 0, replicas: 0 });
+      report(0, 50);
+      report(1, 0);
+      expect(size(200)?.pods).toBe(0);
+      report(86_400.5, load);
+      expect(size(86_400.5)?.pods).toBe(1);
+    }
+  });
+});

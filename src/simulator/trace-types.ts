@@ -57,7 +57,7 @@ export interface Trace {
   readonly notes: readonly string[];
 }
 
-// A run keeps a few numbers per row and per second, so these hold it to some hundred MiB.
+// A run keeps a few numbers per row and per second, so these hold it to about a gigabyte.
 export const MAX_TRACE_BYTES = 64 * 2 ** 20;
 export const MAX_ROWS = 2_000_000;
 export const MAX_DAYS = 14;

@@ -20,12 +20,12 @@ const PURE = LAYERS.at(-1);
 /** The parts that may import each library. */
 const LIBRARIES = {
   '@bufbuild/protobuf': ['protocol'],
-  '@kubernetes/client-node': ['kube'],
+  '@kubernetes/client-node': ['kube', 'sharding'],
   commander: ['cli'],
   'csv-parse': ['simulator'],
   esbuild: ['status'],
   'fastest-levenshtein': ['validate'],
-  'lru-cache': ['cardinality', 'runtime', 'scraper'],
+  'lru-cache': ['cardinality', 'controller', 'runtime', 'scraper'],
   pino: ['runtime'],
   'prom-client': ['cardinality'],
   undici: ['kube', 'scraper'],

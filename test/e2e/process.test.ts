@@ -82,10 +82,12 @@ describe.skipIf(!tools)('as a process', SLOW, () => {
     // Each unknown key is a warning, so new ones fill the pipe and then the logger's buffer.
     let batch = 0;
     await until('log lines to be dropped', async () => {
-      const keys = Array.from({ length: 2000 }, (_, i) => `unknown-${batch}-${i}`);
-      const data = Object.fromEntries(keys.map((key) => [key, '1']));
-      await setSettings({ ...SETTINGS, ...data });
-      batch++;
+      for (const last = batch + 20; batch < last; batch++) {
+        const keys = Array.from({ length: 50 }, (_, i) =>
+          `tidegate.${batch}-${i}`.padEnd(250, 'x'),
+        );
+        await setSettings({ ...SETTINGS, ...Object.fromEntries(keys.map((key) => [key, '1'])) });
+      }
       return stalled();
     });
     await setSettings(SETTINGS);

@@ -23,7 +23,7 @@ async function exercise(world: World, account: string) {
   const app = await world.add(`${account}-00001`, { replicas: 0, annotations });
   await app.until('inactive', () => app.conditions['Active'] === 'False/NoTraffic');
   app.model.demand = 3;
-  await app.until('Serve', () => app.sks.spec.mode === 'Serve' && app.metric?.status);
+  await app.until('Serve', () => app.sks?.spec.mode === 'Serve' && app.metric?.status);
   await app.annotate({ 'autoscaling.knative.dev/window': '7s' });
   await app.until('the new window', () => app.metric.spec.stableWindow === 7e9);
   await until('an Event', () => callsOf(world, account).some(({ uri }) => uri.includes('/events')));

@@ -14,7 +14,9 @@ beforeEach(() => {
   for (const name of ['PATH', 'XDG_CACHE_HOME']) vi.stubEnv(name, home);
   for (const name of ['KUBEBUILDER_ASSETS', 'CI']) vi.stubEnv(name, '');
   vi.stubEnv('TIDEGATE_SKIP_FILE', join(home, 'skips'));
+  const stderr = vi.spyOn(process.stderr, 'write').mockReturnValue(true);
   return () => {
+    stderr.mockRestore();
     vi.unstubAllEnvs();
     fs.rmSync(home, { recursive: true });
   };

@@ -47,15 +47,14 @@ function why({ reason, until }: RevisionDetail, now: number): string {
 
 function load({ sizing, settings, pods }: RevisionDetail): string {
   const unit = settings.metric === 'rps' ? 'requests a second' : 'requests in flight';
-  if (!sizing) {
-    const state = pods.ready > 0 ? 'Unknown' : 'None reported';
-    return `${state}. The target is ${amount(settings.target)} ${unit} per pod.`;
-  }
+  // The setting named `target` is the total, which surprises people unless the share is shown.
+  const share = `${amount((100 * settings.target) / settings.total)}% of ${amount(settings.total)}`;
+  const target = `The target is ${amount(settings.target)} per pod (${share}).`;
+  if (!sizing) return `${pods.ready > 0 ? 'Unknown' : 'None reported'}. ${target}`;
+  const doubt = sizing.fresh || pods.ready === 0 ? '' : ' The newest seconds are unknown.';
   return (
     `${amount(sizing.stable)} ${unit} over the last ${duration(settings.stableWindowMs)}, ` +
-    `${amount(sizing.panic)} over the last ${duration(settings.panicWindowMs)}. ` +
-    `The target is ${amount(settings.target)} per pod.` +
-    (sizing.fresh || pods.ready === 0 ? '' : ' The newest seconds are unknown.')
+    `${amount(sizing.panic)} over the last ${duration(settings.panicWindowMs)}.${doubt} ${target}`
   );
 }
 

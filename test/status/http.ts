@@ -7,7 +7,7 @@ import { listen } from '../../src/runtime/listen.ts';
 export async function httpServer(listener: RequestListener) {
   const server = createServer(listener);
   const port = await listen(server, '127.0.0.1', 0);
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   return { port, url: `http://127.0.0.1:${port}` };
 }
 

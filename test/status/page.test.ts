@@ -137,14 +137,16 @@ describe.skipIf(!tools)('the status page', () => {
 
     revisions.splice(0, 1, revision('a/zero-1'));
     await eventually(() => namesOn(page)).toEqual(['a/two-1', 'a/zero-1']);
-    expect(await textOf(page, ':focus')).toBe('a/two-1');
+    expect(await page.locator(':focus').textContent()).toBe('a/two-1');
     await page.keyboard.press('Tab');
     expect(await page.locator(':focus').getAttribute('id')).toBe('chart');
   });
 
   test('in shadow, shows both answers and what it cannot see', async () => {
     const revisions = [revision('a/same-1'), revision('a/other-1', { want: 8, replicas: 2 })];
+    revisions.push(revision('a/undecided-1', { want: undefined }));
     const page = await open((await serve(revisions, { shadow: true })).url);
+    expect(await textOf(page, '#pods-figure')).toBe('11 tidegate, 5 live');
     expect(await textOf(page, '#shadow')).toMatch(/no activator reports.*wake from zero/);
     expect(await textOf(page, '#columns')).toMatch(/tidegate\s+Live/);
     await page.getByRole('combobox').selectOption({ label: 'tidegate ≠ live' });

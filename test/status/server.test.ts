@@ -153,6 +153,14 @@ test.each(['gzip', 'identity'])(
   },
 );
 
+test('the server can move to another port', async () => {
+  const { server } = await serve([]);
+  await server.close();
+  const port = await server.listen('127.0.0.1', 0);
+  const text = await (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
+  expect(text.match(/^process_open_fds /gm)).toHaveLength(1);
+});
+
 test('closing ends open responses and leaves no timer', async () => {
   const { server, clock } = await stalledReaders();
   await server.close();

@@ -1,5 +1,4 @@
 // Finds tidegate's pods through the API server, and reaches them through its pod proxy.
-import type { V1Pod } from '@kubernetes/client-node';
 import { pathOf, PODS } from '../../kube/resources.ts';
 import type { ApiTransport } from '../../kube/transport.ts';
 import { messageOf } from '../../runtime/log.ts';
@@ -22,6 +21,18 @@ export interface Found {
   readonly replicas: readonly Replica[];
   /** Why the revisions of some buckets cannot be had. */
   readonly gaps: readonly ExplainError[];
+}
+
+interface RawPod {
+  readonly metadata?: { readonly name?: string; readonly deletionTimestamp?: string };
+  readonly spec?: {
+    readonly containers?: readonly {
+      readonly name?: string;
+      readonly image?: string;
+      readonly ports?: readonly { readonly name?: string; readonly containerPort: number }[];
+    }[];
+  };
+  readonly status?: { readonly phase?: string };
 }
 
 interface RawLease {
@@ -81,9 +92,9 @@ export class ClusterFinder {
   }
 
   /** Every shadow decides for all revisions, so one is enough. */
-  async #shadowPod(): Promise<V1Pod> {
+  async #shadowPod(): Promise<RawPod> {
     const query = `?labelSelector=${encodeURIComponent(SHADOW_SELECTOR)}`;
-    const pods = await this.#list<V1Pod>(pathOf(PODS, this.#namespace) + query, 'pods');
+    const pods = await this.#list<RawPod>(pathOf(PODS, this.#namespace) + query, 'pods');
     const pod = pods.find((p) => p.status?.phase === 'Running' && !p.metadata?.deletionTimestamp);
     if (pod) return pod;
     throw new ExplainError(
@@ -92,7 +103,7 @@ export class ClusterFinder {
     );
   }
 
-  #replica(pod: V1Pod): Replica {
+  #replica(pod: RawPod): Replica {
     const name = pod.metadata?.name ?? '';
     const containers = pod.spec?.containers ?? [];
     const declared = containers.flatMap((c) => c.ports ?? []).find((p) => p.name === 'metrics');
@@ -114,7 +125,7 @@ export class ClusterFinder {
     };
   }
 
-  async #pod(name: string): Promise<V1Pod | undefined> {
+  async #pod(name: string): Promise<RawPod | undefined> {
     const reply = await this.#get(pathOf(PODS, this.#namespace, name), 'get', 'pods');
     if (reply.status === 404) return undefined;
     const pod = objectIn(reply);

@@ -1,5 +1,5 @@
 // From a name that a person typed to the revisions that they mean.
-import { distance } from 'fastest-levenshtein';
+import { nearest } from '../../config/spelling.ts';
 import type { Row } from '../answers.ts';
 import { compareNames, keyOf } from '../words.ts';
 import { ExplainError } from './replica.ts';
@@ -11,8 +11,6 @@ export interface Query {
 
 /** More than this is a list to search, not a hint. */
 const MAX_HINTS = 5;
-/** A slip of the fingers, as opposed to another word. */
-const MAX_TYPOS = 2;
 
 export function parseQuery(argument: string | undefined, namespace: string | undefined): Query {
   if (argument === undefined) return { namespace, name: undefined };
@@ -54,9 +52,9 @@ export function nearMisses(rows: readonly Row[], name: string): string[] {
   const typed = name.toLowerCase();
   const near = new Map<string, number>();
   const consider = (namespace: string, candidate: string): boolean => {
-    const typos = distance(typed, candidate);
-    if (!candidate || (typos > MAX_TYPOS && !candidate.includes(typed))) return false;
-    near.set(keyOf({ namespace, name: candidate }), typos);
+    if (!candidate.includes(typed) && !nearest(typed, [candidate])) return false;
+    const gap = candidate === typed ? -1 : Math.abs(candidate.length - typed.length);
+    near.set(keyOf({ namespace, name: candidate }), gap);
     return true;
   };
   // A Service stands for its revisions.

@@ -163,7 +163,7 @@ export class Chart {
     this.#readAt = past;
     this.#cursor.setAttribute('d', past === undefined ? '' : `M${this.#x(past)} 0V${PODS.bottom}`);
     const point = this.#stretches[this.#indexRead()];
-    const when = past === undefined ? 'Now' : `${duration(this.#now - past)} ago`;
+    const when = past === undefined ? 'Latest' : `${duration(this.#now - past)} ago`;
     const known = (value: number | undefined): string =>
       value === undefined ? 'unknown' : amount(value);
     const facts = point

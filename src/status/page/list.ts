@@ -71,7 +71,6 @@ class RowView {
     this.link = element('a', row.name);
     this.link.prepend(element('span', `${row.namespace}/`));
     this.link.href = hashOf(keyOf(row));
-    this.link.title = keyOf(row);
     const [first, last] = [element('td'), element('td')];
     first.append(this.link);
     last.append(this.#reason);

@@ -31,15 +31,17 @@ export function showSummary(overview: Overview, rows: readonly Row[]): void {
 
 function showFleet(rows: readonly Row[], shadow: boolean): void {
   const count = (test: (row: Row) => boolean): string => grouped(rows.filter(test).length);
-  const sum = (field: 'want' | 'replicas' | 'ready'): string =>
-    grouped(rows.reduce((total, row) => total + (row[field] ?? 0), 0));
+  const sum = (field: 'want' | 'replicas' | 'ready', over = rows): string =>
+    grouped(over.reduce((total, row) => total + (row[field] ?? 0), 0));
   const notes = [`${count(hasPods)} with pods`, `${count((row) => isHold(row.reason))} holding`];
   if (rows.some((row) => row.blind)) notes.push(`${count((row) => row.blind)} with unknown load`);
   say('revisions-figure', grouped(rows.length));
   say('revisions-note', notes.join(', '));
   if (shadow) {
-    say('pods-figure', `${sum('want')} tidegate, ${sum('replicas')} live`);
-    say('pods-note', `The answers differ for ${count(differs)} of ${grouped(rows.length)}`);
+    // A revision that we have no answer for must not count as a saving.
+    const both = rows.filter((row) => row.want !== undefined && row.replicas !== undefined);
+    say('pods-figure', `${sum('want', both)} tidegate, ${sum('replicas', both)} live`);
+    say('pods-note', `The answers differ for ${count(differs)} of ${grouped(both.length)}`);
   } else {
     say('pods-figure', `${sum('ready')} ready`);
     say('pods-note', `${sum('want')} wanted`);

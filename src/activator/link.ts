@@ -51,14 +51,17 @@ export class Link {
     const control = (data: Buffer): void => {
       this.#setBuffered(Math.max(0, this.#buffered - data.length - CONTROL_HEADER_BYTES));
       this.#spend('frames', 1);
-      if (socket.bufferedAmount > MAX_UNSENT_BYTES) this.#fail('not-reading');
     };
     wire.prependListener('data', (chunk: Buffer) => {
       this.#silentChecks = 0;
       this.#spend('bytes', chunk.length);
       this.#setBuffered(this.#buffered + chunk.length);
     });
-    socket.on('ping', control).on('pong', control);
+    socket.on('pong', control).on('ping', (data) => {
+      control(data);
+      if (socket.bufferedAmount > MAX_UNSENT_BYTES) this.#fail('not-reading');
+      else socket.pong(data);
+    });
     socket.on('message', (data: Buffer, isBinary) => {
       this.#setBuffered(0);
       this.#spend('frames', 1);

@@ -89,6 +89,8 @@ export class StatsServer {
     this.#upgrader = new WebSocketServer({
       noServer: true,
       clientTracking: false,
+      // ws would cut a peer that does not read its pongs without telling us.
+      autoPong: false,
       maxPayload: this.#limits.messageBytes,
       // One message a turn, so that a flood on one link cannot hold up the others' pongs.
       allowSynchronousEvents: false,

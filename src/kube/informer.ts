@@ -1,12 +1,13 @@
-import { keyOf } from '../protocol/stat.ts';
 import { backoffMs } from '../runtime/backoff.ts';
 import { sleep } from '../runtime/clock.ts';
 import { messageOf } from '../runtime/log.ts';
 import type { LabelledCounter } from '../runtime/metrics.ts';
 import type { Runtime } from '../runtime/runtime.ts';
-import { parseJson, type ApiFailure, type KubeApi } from './api.ts';
+import { parseJson, type KubeApi } from './api.ts';
 import { Cache, type OnChange } from './cache.ts';
 import { DeadlinePassed, LANE_LIMITS, TOO_LARGE } from './lanes.ts';
+import { broken, keyIn, troubleOf } from './list-watch.ts';
+import type { Metadata, Trouble, WatchEvent } from './list-watch.ts';
 import { pathOf, type Resource } from './resources.ts';
 import type { ObjectView } from './views.ts';
 
@@ -36,40 +37,6 @@ const BACKOFF = { firstMs: 250, maxMs: 10_000 };
 
 const EVENTS = ['list', 'expired', 'broken', 'silent', 'malformed', 'handler-threw'] as const;
 
-interface Metadata {
-  readonly namespace?: string;
-  readonly name?: unknown;
-  readonly resourceVersion?: string;
-  readonly continue?: string;
-}
-
-interface WatchEvent {
-  readonly type?: string;
-  readonly object?: { readonly metadata?: Metadata; code?: number; message?: string } | null;
-}
-
-interface Trouble {
-  readonly kind: 'expired' | 'broken' | 'silent';
-  readonly failure: ApiFailure;
-}
-
-const broken = (message: string): Trouble => ({
-  kind: 'broken',
-  failure: { ok: false, status: 0, message },
-});
-
-function troubleOf(failure: ApiFailure): Trouble {
-  // Besides 410: a version from before etcd was restored, and an event we can never get past.
-  const hopeless = /too large resource version/i.test(failure.message);
-  const expired = failure.status === 410 || hopeless || failure.message === TOO_LARGE;
-  return { kind: expired ? 'expired' : 'broken', failure };
-}
-
-function keyIn(raw: unknown): string | undefined {
-  const { namespace = '', name } = (raw as WatchEvent['object'])?.metadata ?? {};
-  return typeof name === 'string' ? keyOf({ namespace, name }) : undefined;
-}
-
 /** Lists a resource in pages, then follows it by watch, keeping only trimmed views. */
 export class Informer<T extends ObjectView> {
   readonly #runtime: Runtime;
@@ -80,6 +47,7 @@ export class Informer<T extends ObjectView> {
   #pageSize = PAGE_SIZE;
   #synced = false;
   #liveUntil = -Infinity;
+  #heardAt = -Infinity;
 
   constructor(runtime: Runtime, api: KubeApi, options: InformerOptions<T>) {
     this.#runtime = runtime;
@@ -102,6 +70,11 @@ export class Informer<T extends ObjectView> {
   /** False while the cache is known to be, or may well be, behind the API server. */
   get live(): boolean {
     return this.#runtime.clock.now() < this.#liveUntil;
+  }
+
+  /** The last event, complete list or orderly end of a watch. A live watch may be silent since. */
+  get heardAt(): number {
+    return this.#heardAt;
   }
 
   get(key: string): T | undefined {
@@ -129,7 +102,8 @@ export class Informer<T extends ObjectView> {
       if (!trouble) {
         // A list proves too little: lists that work and watches that do not would spin.
         if (step !== 'list') failures = 0;
-        this.#liveUntil = clock.now() + GRACE_MS;
+        this.#heardAt = clock.now();
+        this.#liveUntil = this.#heardAt + GRACE_MS;
         step = 'watch';
         continue;
       }
@@ -232,6 +206,7 @@ export class Informer<T extends ObjectView> {
       // It may have been a deletion, which only a list can tell.
       return { ...broken('a watch event is unreadable'), kind: 'expired' };
     }
+    this.#heardAt = this.#runtime.clock.now();
     this.#cache.advance(version);
     if (key === undefined || type === 'BOOKMARK') return undefined;
     if (type === 'DELETED') this.#cache.deleted(key, version);

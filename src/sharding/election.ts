@@ -70,10 +70,6 @@ export class Election {
     setMaxListeners(0, this.#campaign.signal, this.#farewell.signal);
   }
 
-  get hasPeers(): boolean {
-    return this.electors.some((elector) => elector.rival) || this.#presence.peers().length > 0;
-  }
-
   async run(signal: AbortSignal): Promise<void> {
     if (signal.aborted) return;
     const watching = this.#informer.run(this.#campaign.signal);

@@ -3,8 +3,6 @@ import type { Clock } from '../runtime/clock.ts';
 import type { LeaseView } from './lease.ts';
 
 const PREFIX = 'tidegate-replica-';
-// Ten buckets at most are shared, so further replicas could not be given one anyway.
-const MAX_PEERS = 100;
 
 /** A hash, since a holder identity is not a valid object name. */
 export const presenceName = (holder: string, buckets: number): string =>
@@ -22,6 +20,7 @@ export class Presence {
   readonly #clock: Clock;
   readonly #ownName: string;
   readonly #buckets: number;
+  /** No more entries than there are such Leases, and expired ones are swept. */
   readonly #sightings = new Map<string, Sighting>();
 
   constructor(clock: Clock, holder: string, buckets: number) {
@@ -34,7 +33,7 @@ export class Presence {
   observe(name: string, lease: LeaseView | undefined): boolean {
     if (!name.startsWith(PREFIX) || name === this.#ownName) return false;
     const renewed = this.#sightings.delete(name);
-    if (lease && this.#sightings.size < MAX_PEERS) {
+    if (lease) {
       const expiresAt = this.#clock.now() + lease.spec.leaseDurationSeconds * 1000;
       this.#sightings.set(name, { holder: lease.spec.holderIdentity, expiresAt, renewed });
     }

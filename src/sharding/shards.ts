@@ -51,7 +51,7 @@ export class Shards {
   readonly #outcomes: ForwardCounter;
   /** Stats that arrive before the number of buckets is known. */
   readonly #early: Backlog;
-  #running: { readonly buckets: Buckets; readonly election: Election } | undefined;
+  #buckets: Buckets | undefined;
   #shards: readonly Shard[] = [];
 
   constructor(runtime: Runtime, options: ShardsOptions) {
@@ -79,11 +79,6 @@ export class Shards {
       { name: 'tidegate_forward_backlog', help: "Stats waiting for their bucket's holder." },
       () => this.#shards.reduce((sum, { forwarder }) => sum + forwarder.waiting, this.#early.size),
     );
-  }
-
-  /** Another replica is known to be running. A standby for the only bucket cannot be seen. */
-  get hasPeers(): boolean {
-    return this.#running?.election.hasPeers ?? false;
   }
 
   /** Ours as far as we know: true through an API outage, until another holder is seen. */
@@ -133,7 +128,7 @@ export class Shards {
         for (const { elector, forwarder } of this.#shards) forwarder.aim(elector.lastRival);
       },
     });
-    this.#running = { buckets, election };
+    this.#buckets = buckets;
     this.#shards = election.electors.map((elector) => {
       const host = serviceHost(elector.name, identity.namespace, identity.clusterDomain);
       const options = { host, dialPeer, resolver, ledger, outcomes: this.#outcomes };
@@ -146,7 +141,7 @@ export class Shards {
   }
 
   #indexOf(key: string): number {
-    return this.#running?.buckets.indexOf(key) ?? 0;
+    return this.#buckets?.indexOf(key) ?? 0;
   }
 
   #shardOf(key: string): Shard | undefined {

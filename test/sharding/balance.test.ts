@@ -40,7 +40,6 @@ test('newcomers get their share with the fewest moves, and then nothing moves', 
   expect(spread(members)).toEqual([3, 3, 4]);
   await fleet.clock.advance(600_000);
   expect(releases(members)).toBe(6);
-  expect(members.map((each) => each.shards.hasPeers)).toEqual([true, true, true]);
 });
 
 test('with more replicas than buckets, each holds one or none', async () => {

@@ -41,7 +41,6 @@ describe('one bucket', () => {
     expect(calls.map((call) => `${call.by} ${call.method}`)).toEqual(Array(30).fill('a PUT'));
     expect(a.shards.permit(fleet.key)).toBe(permit);
     expect(b.shards.holderOf(fleet.key)).toBe('a');
-    expect([a.shards.hasPeers, b.shards.hasPeers]).toEqual([false, true]);
   });
 
   test('a stopped holder gives up its permit first, and is replaced within a second', async () => {

@@ -1,0 +1,39 @@
+// What lists and watches answer, and what their failures mean.
+import { keyOf } from '../protocol/stat.ts';
+import type { ApiFailure } from './api.ts';
+import { TOO_LARGE } from './lanes.ts';
+
+export interface Metadata {
+  readonly namespace?: string;
+  readonly name?: unknown;
+  readonly resourceVersion?: string;
+  readonly continue?: string;
+}
+
+export interface WatchEvent {
+  readonly type?: string;
+  readonly object?: { readonly metadata?: Metadata; code?: number; message?: string } | null;
+}
+
+/** `expired`: only a new list will do. `broken`: try again. `silent`: a watch overstayed. */
+export interface Trouble {
+  readonly kind: 'expired' | 'broken' | 'silent';
+  readonly failure: ApiFailure;
+}
+
+export const broken = (message: string): Trouble => ({
+  kind: 'broken',
+  failure: { ok: false, status: 0, message },
+});
+
+export function troubleOf(failure: ApiFailure): Trouble {
+  // Besides 410: a version from before etcd was restored, and an event we can never get past.
+  const hopeless = /too large resource version/i.test(failure.message);
+  const expired = failure.status === 410 || hopeless || failure.message === TOO_LARGE;
+  return { kind: expired ? 'expired' : 'broken', failure };
+}
+
+export function keyIn(raw: unknown): string | undefined {
+  const { namespace = '', name } = (raw as WatchEvent['object'])?.metadata ?? {};
+  return typeof name === 'string' ? keyOf({ namespace, name }) : undefined;
+}

@@ -1,0 +1,123 @@
+import fs from 'node:fs';
+import { tmpdir } from 'node:os';
+import { delimiter, dirname, join } from 'node:path';
+import { afterEach, beforeEach, describe, expect, test } from 'vitest';
+import {
+  loadKubeConfig,
+  NoCredentials,
+  type CredentialSource,
+} from '../../src/kube/credentials.ts';
+import { Session } from '../../src/kube/session.ts';
+import { VirtualClock } from '../support/virtual-clock.ts';
+import { kubeconfigText } from './loopback.ts';
+
+let home: string;
+beforeEach(() => void (home = fs.mkdtempSync(join(tmpdir(), 'tidegate-credentials-'))));
+afterEach(() => fs.rmSync(home, { recursive: true }));
+
+function write(name: string, text: string) {
+  const path = join(home, name);
+  fs.mkdirSync(dirname(path), { recursive: true });
+  fs.writeFileSync(path, text);
+  return path;
+}
+
+const load = (source: CredentialSource, env: Record<string, string> = {}) =>
+  loadKubeConfig(source, { env, home, serviceAccountDir: join(home, 'account') });
+const serverOf = (...args: Parameters<typeof load>) => load(...args).getCurrentCluster()?.server;
+const configAt = (name: string) =>
+  write(name, kubeconfigText({ server: `https://${name}.invalid` }));
+
+describe('finding credentials', () => {
+  test('the flag beats KUBECONFIG, which beats the pod, which beats the home folder', () => {
+    write('.kube/config', kubeconfigText({ server: 'https://home.invalid' }));
+    write('account/token', 'secret');
+    const pod = { KUBERNETES_SERVICE_HOST: 'fd00::1', KUBERNETES_SERVICE_PORT: '6443' };
+    const env = { ...pod, KUBECONFIG: configAt('env') };
+    expect(serverOf({ kubeconfig: configAt('flag') }, env)).toBe('https://flag.invalid');
+    expect(serverOf({}, env)).toBe('https://env.invalid');
+    expect(serverOf({}, pod)).toBe('https://[fd00::1]:6443');
+    expect(serverOf({ context: 'test' }, pod)).toBe('https://home.invalid');
+    expect(serverOf({})).toBe('https://home.invalid');
+  });
+
+  test('in a list of files, missing ones are skipped and the first definition wins', () => {
+    const files = [join(home, 'absent'), write('empty', ''), configAt('one'), configAt('two')];
+    expect(serverOf({}, { KUBECONFIG: files.join(delimiter) })).toBe('https://one.invalid');
+  });
+
+  test('with nothing to go by, it does not guess', () => {
+    expect(() => load({})).toThrow(NoCredentials);
+    expect(() => load({}, { KUBECONFIG: join(home, 'absent') })).toThrow(NoCredentials);
+    expect(() => load({ kubeconfig: write('empty', '') })).toThrow(NoCredentials);
+  });
+
+  test('says what is wrong with a kubeconfig, without quoting its secrets', () => {
+    const loading = (text: string) => () => load({ kubeconfig: write('config', text) });
+    expect(() => load({ kubeconfig: configAt('a'), context: 'prod' })).toThrow('no context "prod"');
+    expect(loading(kubeconfigText({ server: 'a.invalid:443' }))).toThrow('an http(s) URL');
+    const proxied = { server: 'https://a.invalid', 'proxy-url': 'http://b.invalid' };
+    expect(loading(kubeconfigText(proxied))).toThrow('proxy-url is not supported');
+    expect(loading('token: "hunter2\n  x: [')).toThrow(
+      /^cannot read the kubeconfig (?!.*hunter2)/s,
+    );
+  });
+});
+
+describe('rotation', () => {
+  function sessionWith(user: object) {
+    const clock = new VirtualClock();
+    const kubeconfig = write('config', kubeconfigText({ server: 'https://a.invalid' }, user));
+    const session = new Session(load({ kubeconfig }), clock);
+    return { clock, session, token: async () => (await session.get()).headers['authorization'] };
+  }
+
+  test('a token file is read again after a minute, or a second after a refusal', async () => {
+    write('token', 'one\n');
+    const { clock, session, token } = sessionWith({ tokenFile: 'token' });
+    expect(await token()).toBe('Bearer one');
+    write('token', 'two');
+    await clock.advance(59_000);
+    expect(await token()).toBe('Bearer one');
+    await clock.advance(1000);
+    expect(await token()).toBe('Bearer two');
+    write('token', 'three');
+    session.refused();
+    await clock.advance(1000);
+    expect(await token()).toBe('Bearer three');
+  });
+
+  test('the last token serves while its file is missing', async () => {
+    const file = write('token', 'one');
+    const { clock, token } = sessionWith({ tokenFile: file });
+    await token();
+    fs.rmSync(file);
+    await clock.advance(60_000);
+    expect(await token()).toBe('Bearer one');
+  });
+
+  test("a plugin's token is kept until it is refused", async () => {
+    const answer = (token: string) =>
+      write('answer', JSON.stringify({ status: { token, expirationTimestamp: '2999-01-01' } }));
+    const exec = { command: 'cat', args: [answer('one')] };
+    const { clock, session, token } = sessionWith({ exec });
+    await token();
+    answer('two');
+    await clock.advance(60_000);
+    expect(await token()).toBe('Bearer one');
+    session.refused();
+    await clock.advance(1000);
+    expect(await token()).toBe('Bearer two');
+  });
+
+  test('TLS settings change only when a certificate does', async () => {
+    const user = { 'client-certificate': write('crt', 'one'), 'client-key': write('key', 'key') };
+    const { clock, session } = sessionWith(user);
+    const { tls } = await session.get();
+    await clock.advance(60_000);
+    expect((await session.get()).tls).toBe(tls);
+    write('crt', 'two');
+    await clock.advance(60_000);
+    expect((await session.get()).tls.cert).toEqual(Buffer.from('two'));
+  });
+});

@@ -27,6 +27,8 @@ await build({
   minifyWhitespace: true,
   minifySyntax: true,
   lineLimit: 400,
+  // node-fetch, which client-node pulls in, has a fallback for URL that loads deprecated code.
+  alias: { 'whatwg-url': 'node:url' },
   external: ['bufferutil', 'utf-8-validate'],
   banner: {
     js: `#!/usr/bin/env node

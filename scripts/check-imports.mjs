@@ -24,7 +24,6 @@ const LIBRARIES = {
   commander: ['cli'],
   'csv-parse': ['simulator'],
   esbuild: ['status'],
-  'fastest-levenshtein': ['validate'],
   'lru-cache': ['cardinality', 'controller', 'runtime', 'scraper'],
   pino: ['runtime'],
   'prom-client': ['cardinality'],

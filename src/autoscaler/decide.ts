@@ -102,6 +102,12 @@ function modeOf({ settings, seen, sizing }: Inputs, step: Step, status: ScalerSt
   return seen.routing.mode;
 }
 
+/** A revision that lives on activator reports alone is scraped while their silence may be a fault. */
+function doubtsActivator({ sizer, hold }: State, seen: Observations, now: number): boolean {
+  const unheardSinceTakeover = hold !== 'none' && !sizer.load;
+  return !seen.activatorLinked || unheardSinceTakeover || sizer.activatorLost(now);
+}
+
 function lookAgainAt(inputs: Inputs, step: Step, scrape: boolean, now: number): number | undefined {
   const { seen, sizing } = inputs;
   const busy = seen.replicas || step.want || sizing?.pods;
@@ -130,9 +136,7 @@ export function decide(
   const status = nextStatus({ before, step, ready, threshold }, seen, now);
   state.unwritten = sameStatus(status, seen.status) ? undefined : status;
 
-  // A revision that lives on activator reports alone is scraped while those are in doubt.
-  const scrape =
-    ready > 0 && (settings.scraped || !seen.activatorLinked || state.sizer.activatorLost(now));
+  const scrape = ready > 0 && (settings.scraped || doubtsActivator(state, seen, now));
   return {
     replicas: step.replicas,
     want: step.want,

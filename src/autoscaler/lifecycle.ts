@@ -5,7 +5,6 @@ import { type Idle, towardZero } from './zero.ts';
 
 export interface Situation extends Idle {
   readonly sizing: Sizing | undefined;
-  readonly initialized: boolean;
   readonly stale: boolean;
   /** The replicas that a takeover holds, or 0. */
   readonly held: number;

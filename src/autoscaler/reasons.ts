@@ -13,7 +13,7 @@ export const REASONS: Readonly<Record<Reason, string>> = {
   'activation-scale': 'A revision with traffic has at least its activation scale.',
   'spare-pods': 'Spare pods are kept above what the load needs.',
   'no-data': 'The load is unknown, so no pod is removed.',
-  'stale-cache': 'The API server is out of reach, so no pod is removed.',
+  'stale-cache': 'Our copy of the cluster may be out of date, so no pod is removed.',
   'no-route': "The revision's ServerlessService has no private Service yet.",
   'no-target': 'The Deployment to scale was not found.',
   'not-owned': "Another owner controls a ServerlessService or Metric of the revision's name.",

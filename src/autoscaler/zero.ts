@@ -10,6 +10,7 @@ const PROBE_VALID_MS = 5000;
 
 export interface Idle {
   readonly active: Pick<Condition, 'status' | 'reason' | 'since'>;
+  readonly initialized: boolean;
   readonly ready: number;
   readonly replicas: number;
   readonly routing: Routing;
@@ -32,6 +33,13 @@ const zero = (reason: Reason): Step => ({ want: 0, replicas: 0, reason, until: u
 function whileActivating(settings: RevisionSettings, idle: Idle, now: number): Step {
   const deadline = idle.active.since + settings.progressDeadlineMs + DEADLINE_MARGIN_MS;
   const until = Math.max(deadline, idle.notBefore);
+  if (idle.replicas === 0) {
+    // No pod is starting, so waiting would only run into the deadline.
+    if (idle.initialized) return zero('at-zero');
+    const pods = Math.min(settings.initialScale, settings.maxScale || Infinity);
+    if (pods > 0 && now < until)
+      return { want: pods, replicas: pods, reason: 'initial-scale', until };
+  }
   if (now < until) return wait(undefined, 'activating', until);
   // Pods that are ready may be serving, so they leave the usual way.
   return idle.ready === 0 ? zero('activation-timed-out') : wait(0, 'activation-timed-out');

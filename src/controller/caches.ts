@@ -52,8 +52,9 @@ export class Caches {
   readonly services: Informer<views.SksView>;
   readonly metrics: Informer<views.MetricView>;
   readonly deployments: Informer<views.DeploymentView>;
+  readonly pods: Informer<views.PodView>;
   readonly all: readonly Pick<Informer<views.ObjectView>, 'run' | 'synced' | 'live'>[];
-  readonly #pods = new PodIndex();
+  readonly #podIndex = new PodIndex();
 
   constructor(runtime: Runtime, api: KubeApi, onChange: (key: string) => void) {
     const [byTarget, byPods] = [new Users(targetKey), new Users(podsKey)];
@@ -80,17 +81,17 @@ export class Caches {
         if (deployment) for (const key of byTarget.of(keyOf(deployment))) onChange(key);
       },
     });
-    const pods = new Informer(runtime, api, {
+    this.pods = new Informer(runtime, api, {
       resource: resources.PODS,
       labelSelector: OF_A_REVISION,
       onChange: (next, previous) => {
-        this.#pods.update(next, previous);
+        this.#podIndex.update(next, previous);
         for (const pod of [next, previous]) {
           if (pod) for (const key of byPods.of(groupKey(pod))) onChange(key);
         }
       },
     });
-    this.all = [this.autoscalers, this.services, this.metrics, this.deployments, pods];
+    this.all = [this.autoscalers, this.services, this.metrics, this.deployments, this.pods];
   }
 
   get live(): boolean {
@@ -107,7 +108,7 @@ export class Caches {
       sks: this.services.get(key),
       metric: this.metrics.get(key),
       deployment: scalable ? this.deployments.get(targetKey(pa)) : undefined,
-      pods: this.#pods.get(podsKey(pa)),
+      pods: this.#podIndex.get(podsKey(pa)),
     };
   }
 }

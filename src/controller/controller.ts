@@ -47,12 +47,9 @@ export class Controller implements RevisionSource, Decider {
     this.#dirty = new DirtySet(runtime.clock, (key, inBulk) => void this.refresh(key, inBulk));
     this.#around = {
       now: () => runtime.clock.now(),
-      get activatorLinked() {
-        return role.activatorLinked;
-      },
-      get stale() {
-        return !parts.caches.live;
-      },
+      activatorLinked: () => role.activatorLinked,
+      cachesLive: () => parts.caches.live,
+      podsHeardAt: () => parts.caches.pods.heardAt,
       amend: (revision, seen) => role.amend(revision, seen),
       onSample: (revision) => this.#decide(revision),
     };

@@ -81,8 +81,7 @@ export class LiveRole implements Role {
   }
 
   get activatorLinked(): boolean {
-    // With several replicas, every activator may be connected to another one.
-    return this.#parts.activatorLinked() || this.#parts.shards.hasPeers;
+    return this.#parts.activatorLinked();
   }
 
   get busySince(): number {

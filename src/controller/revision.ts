@@ -14,12 +14,17 @@ import type { RevisionDetail, RevisionSummary } from './snapshot.ts';
 /** What a revision needs from the controller around it. */
 export interface Surroundings {
   now(): number;
-  readonly activatorLinked: boolean;
-  readonly stale: boolean;
+  activatorLinked(): boolean;
+  cachesLive(): boolean;
+  /** When the watch on pods last showed that it works. */
+  podsHeardAt(): number;
   /** What to decide on. Only a shadow changes anything. */
   amend(revision: Revision, seen: Observations): Observations;
   onSample(revision: Revision): void;
 }
+
+// Longer than the gaps between the events of a pod that starts normally.
+const QUIET_WATCH_MS = 5000;
 
 const sameInput = (a: PodAutoscalerView, b: PodAutoscalerView): boolean =>
   a === b ||
@@ -44,6 +49,8 @@ export class Revision implements ScrapeTarget {
   readonly #around: Surroundings;
   #config: ClusterConfig;
   #state: State | undefined;
+  #warmBursts = 0;
+  #raisedAt = 0;
 
   constructor(objects: Objects, config: ClusterConfig, around: Surroundings, inherited: boolean) {
     this.inherited = inherited;
@@ -68,8 +75,11 @@ export class Revision implements ScrapeTarget {
     return this.objects.pods.readyPods;
   }
 
-  get warmBursts(): number {
-    return this.#state?.sizer.warmBursts ?? 0;
+  /** Bursts met warm since the last call. */
+  takeWarmBursts(): number {
+    const taken = this.#warmBursts;
+    this.#warmBursts = this.#state?.sizer.warmBursts ?? 0;
+    return this.#warmBursts - taken;
   }
 
   /** Windows, holds and backoff outlive every update. */
@@ -77,6 +87,8 @@ export class Revision implements ScrapeTarget {
     if (config !== this.#config || !sameInput(objects.pa, this.objects.pa)) {
       ({ settings: this.settings, problems: this.problems } = resolveRevision(config, objects.pa));
     }
+    const rose = (objects.deployment?.replicas ?? 0) > (this.objects.deployment?.replicas ?? 0);
+    if (rose) this.#raisedAt = this.#around.now();
     this.objects = objects;
     this.#config = config;
   }
@@ -133,6 +145,17 @@ export class Revision implements ScrapeTarget {
     };
   }
 
+  /**
+   * The load is a sample scaled up by the ready pods. If some are due and the watch is quiet, it
+   * may have gone silent, and pods that we do not know of may carry most of the load.
+   */
+  #mayMissPods(): boolean {
+    const { pods, deployment } = this.objects;
+    if (pods.ready === 0 || pods.ready >= (deployment?.replicas ?? 0)) return false;
+    const heardAt = this.#around.podsHeardAt();
+    return heardAt < Math.max(this.#raisedAt, this.#around.now() - QUIET_WATCH_MS);
+  }
+
   #observe(): Observations {
     const { pa, sks, metric, deployment, pods } = this.objects;
     let foreign: Observations['foreign'];
@@ -145,8 +168,8 @@ export class Revision implements ScrapeTarget {
       foreign,
       generation: pa.generation,
       status: pa.status,
-      activatorLinked: this.#around.activatorLinked,
-      stale: this.#around.stale,
+      activatorLinked: this.#around.activatorLinked(),
+      stale: !this.#around.cachesLive() || this.#mayMissPods(),
       probePassedAt: this.probePassedAt,
     };
   }

@@ -51,10 +51,11 @@ export class Tally {
 
   /** Makes the revision's next decision, and counts what the last one cost and gained. */
   decide(revision: Revision): Plan {
-    const { plan: last, decidedAt, warmBursts, settings } = revision;
+    const { plan: last, decidedAt, settings } = revision;
     const plan = revision.decide();
     this.#decisions.add();
-    if (revision.warmBursts > warmBursts) this.#warmBursts.add(revision.warmBursts - warmBursts);
+    const warmBursts = revision.takeWarmBursts();
+    if (warmBursts > 0) this.#warmBursts.add(warmBursts);
     if (last?.reason === 'backoff' && last.want && last.sizing) {
       const needed = Math.max(settings.minScale, Math.ceil(last.sizing.panic / settings.target));
       const seconds = (revision.decidedAt - decidedAt) / 1000;

@@ -122,3 +122,23 @@ test('nothing is scaled down while a watch is down', async () => {
   world.api.fault = () => undefined;
   await world.until(() => world.settled(shop, 0));
 });
+
+test('an activator that has been silent since before a takeover lowers nothing', async () => {
+  const annotations = { 'target-burst-capacity': '-1' };
+  const { world, replica, shop } = await running(5, { annotations });
+  const start = world.now;
+  world.activator.silent = true;
+  restart(world, replica);
+  await world.advance(3 * MINUTE);
+  expect(world.lowestSince(shop, start)).toBe(5);
+});
+
+test('pods that a silent watch hides do not make the load look small', async () => {
+  const { world, shop } = await running(1, { annotations: DIRECT });
+  for (const watch of world.api.watches) if (watch.call.resource === 'pods') watch.silence();
+  shop.demand = 33;
+  await world.until(() => shop.ready.length === 5);
+  const start = world.now;
+  await world.advance(2 * MINUTE);
+  expect(world.lowestSince(shop, start)).toBe(5);
+});

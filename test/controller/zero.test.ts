@@ -125,3 +125,21 @@ test('a scale to zero that a 429 holds back is withdrawn by a request', async ()
   await world.advance(MINUTE);
   expect(world.lowestSince(shop, start)).toBe(1);
 });
+
+test('a wake-up that could not be written ends with its traffic, not with TimedOut', async () => {
+  const { world, shop } = await running(0);
+  world.api.fault = ({ subresource }) => (subresource === 'scale' ? { status: 500 } : undefined);
+  shop.demand = 1;
+  await world.until(() => shop.condition('Active') === 'Unknown');
+  shop.demand = 0;
+  await world.until(() => world.settled(shop, 0), MINUTE);
+  expect(conditionOf(shop.autoscaler, 'Active').reason).toBe('NoTraffic');
+});
+
+test('a new revision whose Deployment is at zero gets its initial scale', async () => {
+  const world = new World({ config: QUICK });
+  world.start();
+  const shop = world.add('shop-00001', { replicas: 0 });
+  await world.advance(10_000);
+  expect(shop.condition('ScaleTargetInitialized')).toBe('True');
+});

@@ -7,7 +7,9 @@ import { spawnTethered, stopChild, until } from '../support/processes.ts';
 
 function demo(...args: string[]) {
   const child = spawnTethered([process.execPath, BUNDLE, 'demo', ...args]);
-  onTestFinished(async () => void (await stopChild(child)));
+  onTestFinished(async () => {
+    await stopChild(child);
+  });
   const output = { stdout: '', stderr: '' };
   child.stdout!.on('data', (text) => (output.stdout += text));
   child.stderr!.on('data', (text) => (output.stderr += text));

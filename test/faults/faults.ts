@@ -21,7 +21,7 @@ const onApi =
   (stage, ms) => {
     const { dice, apiFaults } = stage;
     const scope = dice.pick(['all calls', ...Object.keys(SCOPES)]);
-    const victim = dice.chance(0.4) ? dice.pick(stage.world.replicas).name : undefined;
+    const victim = dice.chance(0.4) ? stage.victim()?.name : undefined;
     const share = dice.pick([0.3, 1, 1]);
     const rule = (call: Call) => {
       const aimed = SCOPES[scope]!(call) && (!victim || call.by === victim);
@@ -43,7 +43,7 @@ const endReplica =
   (how: 'crash' | 'stop'): Fault =>
   (stage, ms) => {
     const { dice, world } = stage;
-    const replica = dice.pick(stage.living);
+    const replica = stage.victim();
     if (!replica) return 'none is left';
     replica[how]();
     // A container restarts under its name; a new pod, as in a rollout, has a new one.
@@ -91,6 +91,22 @@ export const FAULTS: Record<string, Fault> = {
     });
     return '';
   },
+  partition(stage, ms) {
+    const { world, apiFaults } = stage;
+    const victim = stage.victim()?.name;
+    const healsAt = world.now + ms;
+    // Nothing is lost: TCP sends it all once the network is back.
+    const hold = (call: Call) =>
+      call.by === victim ? { delayMs: healsAt - world.now } : undefined;
+    const watches = [...world.api.watches].filter(({ call }) => call.by === victim);
+    for (const watch of watches) watch.lagMs = ms;
+    apiFaults.add(hold);
+    stage.later(ms, () => {
+      apiFaults.delete(hold);
+      for (const watch of watches) watch.lagMs = 0;
+    });
+    return `${victim} from the API server`;
+  },
   'dropped watches'(stage) {
     const { watches, names } = someWatches(stage);
     for (const watch of watches) watch.cut();
@@ -117,10 +133,10 @@ export const FAULTS: Record<string, Fault> = {
   crash: endReplica('crash'),
   restart: endReplica('stop'),
   pause(stage, ms) {
-    const { dice } = stage;
-    const replica = dice.pick(stage.living.filter(({ process }) => process.state === 'running'));
-    replica?.pause(ms, dice.pick(['timers', 'input']));
-    return replica?.name ?? 'none is running';
+    const replica = stage.victim();
+    if (replica?.process.state !== 'running') return 'none is running';
+    replica.pause(ms, stage.dice.pick(['timers', 'input']));
+    return replica.name;
   },
 
   'stock replica'(stage, ms) {

@@ -77,6 +77,14 @@ export class Stage {
     return this.world.replicas.filter((replica) => replica.listening);
   }
 
+  /** A living replica, most often one that holds a Lease. */
+  victim(): Replica | undefined {
+    const { dice, living } = this;
+    const holder = this.world.holderOf(dice.pick(this.buckets.names));
+    const holding = living.find(({ identity }) => identity === holder);
+    return holding && dice.chance(0.7) ? holding : dice.pick(living);
+  }
+
   later(ms: number, run: () => void) {
     this.world.clock.after(ms, run);
   }

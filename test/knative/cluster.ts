@@ -81,9 +81,7 @@ export class Cluster {
     this.proxy.start();
     await this.#kubelet.start();
 
-    await this.#plane.installCrds(
-      readManifests(checkout, '300-resources', '300-imagecache.yaml') as never,
-    );
+    await this.#plane.installCrds(readManifests(checkout, '300-resources', '300-imagecache.yaml'));
     await this.#create(readManifests(checkout, '100-namespace.yaml', '200-roles'));
     await this.#create(readManifests(checkout, '200-serviceaccount.yaml'));
     const maps = readManifests(checkout, 'configmaps');

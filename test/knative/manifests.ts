@@ -7,7 +7,8 @@ export interface Manifest {
   readonly apiVersion: string;
   readonly kind: string;
   readonly metadata: { name: string; namespace?: string };
-  readonly [field: string]: any;
+  readonly spec: any;
+  readonly data?: Record<string, string>;
 }
 
 /** `paths` are files and folders under config/core. */

@@ -1,0 +1,144 @@
+// How the controller's cost grows: the built bundle against the embedded cluster.
+import { cpus } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Argument, Command } from 'commander';
+import type { Cluster } from '../src/demo/cluster/cluster.ts';
+import type { Mesh } from '../src/demo/cluster/network.ts';
+import { positiveInteger } from '../test/support/arguments.ts';
+import { timeAnswers } from './embedded/responsiveness.ts';
+import { table } from './embedded/table.ts';
+import { bundleOption, mebibytes, meshOption, Testbed } from './embedded/testbed.ts';
+
+interface Case {
+  revisions: number;
+  pods: number;
+  /** Measures the start, up to the adoption of every revision, and not the steady state. */
+  cold?: boolean;
+}
+
+const CASES: Record<string, Case> = {
+  'busy-100': { revisions: 100, pods: 3 },
+  'busy-1000': { revisions: 1000, pods: 3 },
+  'busy-3000': { revisions: 3000, pods: 3 },
+  'idle-10000': { revisions: 10_000, pods: 0 },
+  'wide-5000': { revisions: 1, pods: 5000 },
+  'cold-list': { revisions: 5000, pods: 10, cold: true },
+};
+
+const ADOPTION_LIMIT_MS = 600_000;
+
+const program = new Command('npm run bench:scale --')
+  .description('Measures the built controller against the embedded cluster.')
+  .addArgument(new Argument('[cases...]', 'default: all').choices(Object.keys(CASES)))
+  .option('--warm <seconds>', 'from adoption to measuring', positiveInteger, 20)
+  .option('--seconds <seconds>', 'how long to measure', positiveInteger, 30)
+  .option('--shrink <factor>', 'divide each size, for a trial', positiveInteger, 1)
+  .addOption(meshOption())
+  .addOption(bundleOption())
+  .parse();
+const options = program.opts<{
+  warm: number;
+  seconds: number;
+  shrink: number;
+  mesh: Mesh;
+  bundle: string;
+}>();
+
+function shrunk({ revisions, pods, cold = false }: Case): Case {
+  const divided = (count: number) => Math.ceil(count / options.shrink);
+  return revisions > 1
+    ? { revisions: divided(revisions), pods, cold }
+    : { revisions, pods: divided(pods), cold };
+}
+
+function populate(cluster: Cluster, { revisions, pods }: Case) {
+  return Array.from({ length: revisions }, (_, i) =>
+    cluster.add(`app${i}-00001`, {
+      replicas: pods,
+      running: true,
+      // A pod aims for seven requests.
+      demand: Math.max(0, pods * 7 - 3),
+      annotations: { 'target-burst-capacity': '0', 'initial-scale': `${pods}` },
+    }),
+  );
+}
+
+/** The cost of the time that `work` takes. */
+async function cost(testbed: Testbed, work: () => Promise<unknown>) {
+  const { counts } = testbed.cluster.network;
+  const before = await testbed.read();
+  const [scrapes, ownCpu] = [counts.scrapes, process.cpuUsage()];
+  await work();
+  const after = await testbed.read();
+  const { user, system } = process.cpuUsage(ownCpu);
+  const seconds = (after.atMs - before.atMs) / 1000;
+  return {
+    'CPU (millicores)': (after.cpuMs - before.cpuMs) / seconds,
+    'RSS (MiB)': mebibytes(after.rss),
+    'Loop delay p99 (ms)': after.delayP99Ms,
+    'Scrapes/s': (counts.scrapes - scrapes) / seconds,
+    // Near 1,000, the cluster is what limits the run.
+    'Cluster CPU': (user + system) / 1000 / seconds,
+  };
+}
+
+async function measure(testbed: Testbed, size: Case) {
+  const { cluster } = testbed;
+  const apps = populate(cluster, size);
+  let rescaled = 0;
+  cluster.store.subscribe('deployments', () => rescaled++);
+  const started = performance.now();
+  const elapsedSeconds = () => (performance.now() - started) / 1000;
+  const row = { Revisions: apps.length, Pods: apps.length * size.pods, 'Adopted (s)': 0 };
+  const adoption = async () => {
+    const adopted = (app: (typeof apps)[number]) =>
+      size.pods > 0
+        ? app.condition('Ready') === 'True' && !app.proxied
+        : app.condition('Active') === 'False';
+    const reported = () => cluster.store.objects('metrics').size === apps.length;
+    await testbed.until('adoption', () => reported() && apps.every(adopted), ADOPTION_LIMIT_MS);
+    row['Adopted (s)'] = elapsedSeconds();
+  };
+  await testbed.boot();
+
+  if (!size.cold) {
+    await adoption();
+    await sleep(options.warm * 1000);
+    const steady = await cost(testbed, () => sleep(options.seconds * 1000));
+    return { ...row, ...steady, 'Scale writes': rescaled };
+  }
+  let listedSeconds = 0;
+  const start = async () => {
+    await testbed.until('the caches', async () => (await testbed.get('/readyz')).ok);
+    listedSeconds = elapsedSeconds();
+    await adoption();
+  };
+  const starting = cost(testbed, start);
+  const { pongMs, probeMs } = await timeAnswers(testbed.statsPort, starting);
+  return {
+    ...row,
+    ...(await starting),
+    'Scale writes': rescaled,
+    'Listed (s)': listedSeconds,
+    'Slowest pong (ms)': pongMs,
+    'Slowest probe (ms)': probeMs,
+  };
+}
+
+const config = { 'config-autoscaler': { 'allow-zero-initial-scale': 'true' } };
+const rows = [];
+for (const name of program.args.length > 0 ? program.args : Object.keys(CASES)) {
+  console.error(`Running ${name}`);
+  const size = shrunk(CASES[name]!);
+  try {
+    const figures = await Testbed.run({ ...options, config }, (testbed) => measure(testbed, size));
+    rows.push({ Case: name, ...figures });
+  } catch (error) {
+    console.error(`${name} failed: ${(error as Error).message}`);
+    process.exitCode = 1;
+  }
+}
+const machine = `${cpus().length} x ${cpus()[0]?.model}`;
+if (rows.length > 0) {
+  console.log(`Node ${process.version}, ${machine}, mesh ${options.mesh}\n\n${table(rows)}`);
+}

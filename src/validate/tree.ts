@@ -1,6 +1,7 @@
 // YAML or JSON as kubectl understands it, with the line of every value.
 import { isAlias, isMap, isScalar, isSeq, LineCounter, parseAllDocuments } from 'yaml';
 import type { ParsedNode, Scalar, YAMLMap } from 'yaml';
+import { quote } from '../config/problems.ts';
 import { InputError } from '../runtime/text-file.ts';
 
 export interface Field {
@@ -37,7 +38,10 @@ export function parseTrees(source: string): Tree[] {
   for (const { errors, contents } of parseAllDocuments(text, options)) {
     const [fault] = errors;
     if (fault) {
-      throw new InputError(`not YAML or JSON: ${fault.message}`, lines.linePos(fault.pos[0]).line);
+      // Quoting the line shows what the eye misses, such as a tab or a no-break space.
+      const { line } = lines.linePos(fault.pos[0]);
+      const found = quote(source.split('\n', line).at(-1) ?? '');
+      throw new InputError(`not YAML or JSON at ${found}: ${fault.message}`, line);
     }
     const tree = builder.document(contents);
     if (tree.kind !== 'null') trees.push(tree);

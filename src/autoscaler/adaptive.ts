@@ -3,7 +3,14 @@ import type { RevisionSettings } from '../config/types.ts';
 import { DemandEstimator, type Demand } from './demand.ts';
 import { Holds } from './holds.ts';
 import { BurstGuard, Pace } from './hysteresis.ts';
-import { sampleSize, withFloors, type Count, type Verdict } from './knative.ts';
+import {
+  IDLE,
+  excessBurstCapacity,
+  sampleSize,
+  withFloors,
+  type Count,
+  type Verdict,
+} from './knative.ts';
 import type { Reading } from './meter.ts';
 import type { Fleet } from './plan.ts';
 import { Window, windowSeconds } from './window.ts';
@@ -28,12 +35,11 @@ export interface Moment {
 const podsFor = (load: number, perPod: number): number =>
   load > 0 ? Math.max(1, Math.ceil(load / perPod - 1e-9)) : 0;
 
-/** The load per pod that shows pods to be full: their capacity, or what sampling cannot explain. */
-function fullLoad({ settings, fleet }: Moment): number {
-  if (fleet.mode !== 'Serve' || fleet.ready === 0) return settings.total;
+/** How far chance alone can lift the load per pod, when a scrape reads only some of them. */
+function samplingNoise({ settings, fleet }: Moment): number {
+  if (fleet.mode !== 'Serve' || fleet.ready === 0) return 0;
   const unsampled = 1 / sampleSize(fleet.ready) - 1 / fleet.ready;
-  const deviation = Math.sqrt(Math.max(1, settings.target) * unsampled);
-  return Math.max(settings.total, settings.target + SAMPLING_DEVIATIONS * deviation);
+  return SAMPLING_DEVIATIONS * Math.sqrt(Math.max(1, settings.target) * unsampled);
 }
 
 /** The pods to finish the requests in service and to clear the queue. They are not kept after. */
@@ -62,7 +68,7 @@ export class AdaptivePolicy {
   /** Load without backlog, over the stable window. */
   #loads: Window | undefined;
   /** From the newest sample: the pods it wanted, and the capacity that it met. */
-  #wanted: Count = { pods: 0, reason: 'idle', until: undefined };
+  #wanted = IDLE;
   #capacity = 0;
   #sampledAt = -Infinity;
   #bursting = false;
@@ -75,7 +81,8 @@ export class AdaptivePolicy {
   /** Sizes for a new reading. */
   sample(moment: Moment): void {
     const { settings, fleet, reading, second, active } = moment;
-    const full = fullLoad(moment);
+    const noisyTarget = settings.target + samplingNoise(moment);
+    const full = Math.max(settings.total, noisyTarget);
     this.#sampledAt = second;
     this.#capacity = fleet.ready * full;
     const demand =
@@ -89,10 +96,12 @@ export class AdaptivePolicy {
     const steady = Math.max(active ? 1 : 0, Math.min(forMean, Math.max(forNow, fleet.replicas)));
     // Headroom is there to absorb noise. A burst is load that would fill the pods for the mean,
     // and it lasts until the mean has caught up with it.
-    this.#bursting = forNow > forMean && (this.#bursting || demand.load > forMean * full);
-    if (this.#bursting) this.#countBurst(moment);
+    if (forNow > forMean && demand.load > forMean * full) this.#noteBurst(moment);
+    else if (forNow <= forMean || this.#isCalm(moment)) this.#bursting = false;
 
-    const forLoad = withFloors(settings, this.#bursting ? forNow : steady);
+    const forBurst =
+      demand.load > fleet.ready * noisyTarget ? forNow : Math.min(forNow, fleet.ready);
+    const forLoad = withFloors(settings, this.#bursting ? Math.max(steady, forBurst) : steady);
     // Pods that were started for a backlog stay while the present load has a use for them.
     const pods = Math.max(backlogPods(moment, demand), Math.min(forNow, fleet.replicas));
     const reason = demand.backlog > 0 ? 'backlog' : 'follows-load';
@@ -101,6 +110,7 @@ export class AdaptivePolicy {
       present: Math.min(forLoad.pods, withFloors(settings, forNow).pods),
       steady: withFloors(settings, steady).pods,
       wanted: this.#wanted.pods,
+      ready: fleet.ready,
     };
     this.#holds.note(settings, needs, second);
   }
@@ -120,13 +130,20 @@ export class AdaptivePolicy {
     const { pods, reason, until } = this.#pace.limit(settings, fleet, held, now);
     const newest = settings.metric === 'rps' ? reading.requests : reading.concurrency;
     const load = this.#bursting ? Math.max(newest, recentLoad) : recentLoad;
-    const absorbsBurst = this.#burstGuard.absorbs(settings, fleet, load, second);
+    // Pods that only the backoff keeps do not send the activator away: the grace period before
+    // zero starts when it is back, and must not start later because of a hold.
+    const lasting = Math.max(this.#wanted.pods, settings.minScale);
+    const ready = held.reason === 'backoff' ? Math.min(fleet.ready, lasting) : fleet.ready;
+    const excess = excessBurstCapacity(settings, ready, load);
+    const absorbsBurst = this.#burstGuard.absorbs(settings, fleet.mode, excess, second);
     return { pods, reason, until, panicking: this.#bursting, absorbsBurst };
   }
 
   /** Frees the window of a revision without traffic or data. What was learned stays. */
   release(): void {
     this.#loads = undefined;
+    this.#wanted = IDLE;
+    this.#bursting = false;
   }
 
   #meanLoad({ settings, fleet, second }: Moment, load: number): number {
@@ -137,10 +154,15 @@ export class AdaptivePolicy {
     return this.#loads?.average(second, settings.algorithm) ?? 0;
   }
 
-  #countBurst({ settings, fleet, second }: Moment): void {
-    const isNew = second - this.#burstAt > settings.stableWindowMs / 1000;
+  #isCalm({ settings, second }: Moment): boolean {
+    return second - this.#burstAt > settings.stableWindowMs / 1000;
+  }
+
+  #noteBurst(moment: Moment): void {
+    const { settings, fleet, second } = moment;
     const held = Math.min(this.#holds.learned(settings, second), fleet.ready);
-    if (isNew && held > this.#wanted.pods) this.warmBursts++;
+    if (this.#isCalm(moment) && held > this.#wanted.pods) this.warmBursts++;
+    this.#bursting = true;
     this.#burstAt = second;
   }
 }

@@ -9,6 +9,8 @@ import { RecentPeak } from './recent-peak.ts';
 // Before anything is learned, a peak is kept for this share of the stable window. The rest
 // of the window is left for coming down.
 const FIRST_HOLD_SHARE = 0.75;
+// A pod that has just started reports nothing for a second or two, although it has taken load.
+const STARTING_SECONDS = 2;
 
 /** What one sample asked for. */
 export interface Needs {
@@ -18,6 +20,7 @@ export interface Needs {
   readonly steady: number;
   /** All of the pods asked for, those for a backlog too. */
   readonly wanted: number;
+  readonly ready: number;
 }
 
 const limitsOf = ({ stableWindowMs, maxHoldMs }: RevisionSettings): HoldLimits => ({
@@ -42,6 +45,7 @@ function peakHold(peaks: RecentPeak, second: number, seconds: number): Hold | un
 
 export class Holds {
   readonly #peaks = new RecentPeak();
+  readonly #starting = new RecentPeak();
   readonly #delayed = new RecentPeak();
   readonly #backoff = new Backoff();
   readonly #flapGuard = new FlapGuard();
@@ -57,8 +61,10 @@ export class Holds {
     this.#present = Math.min(needs.present, most);
     this.#steady = Math.min(needs.steady, most);
     this.#peaks.note(second, this.#present, limitsOf(settings).firstSeconds + 1);
+    const wanted = Math.min(needs.wanted, most);
+    if (wanted > needs.ready) this.#starting.note(second, wanted, STARTING_SECONDS + 1);
     if (settings.scaleDownDelayMs > 0 && settings.reachable) {
-      this.#delayed.note(second, Math.min(needs.wanted, most), delaySeconds(settings) + 1);
+      this.#delayed.note(second, wanted, delaySeconds(settings) + 1);
     }
   }
 
@@ -93,6 +99,7 @@ export class Holds {
     keep('backoff', this.#flapGuard.hold(second, limits.longestSeconds));
     const firstSeconds = Math.min(limits.firstSeconds, spareSeconds(settings, replicas));
     keep('backoff', peakHold(this.#peaks, second, firstSeconds));
+    keep('backlog', peakHold(this.#starting, second, STARTING_SECONDS));
     return count;
   }
 }

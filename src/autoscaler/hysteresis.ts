@@ -1,14 +1,8 @@
 // Three small memories that keep a decision from undoing the one before it.
 import type { RevisionSettings } from '../config/types.ts';
 import type { Hold } from './backoff.ts';
-import {
-  BEAT_SECONDS,
-  excessBurstCapacity,
-  fewestByRate,
-  mostByRate,
-  type Count,
-} from './knative.ts';
-import type { Fleet } from './plan.ts';
+import { BEAT_SECONDS, fewestByRate, mostByRate, type Count } from './knative.ts';
+import type { Fleet, SksMode } from './plan.ts';
 import { RecentPeak } from './recent-peak.ts';
 
 const BEAT_MS = BEAT_SECONDS * 1000;
@@ -47,16 +41,15 @@ export class FlapGuard {
 export class BurstGuard {
   #calmFrom = -Infinity;
 
-  absorbs(settings: RevisionSettings, fleet: Fleet, load: number, second: number): boolean {
-    const excess = excessBurstCapacity(settings, fleet.ready, load);
+  absorbs(settings: RevisionSettings, mode: SksMode, excess: number, second: number): boolean {
     if (settings.targetBurstCapacity <= 0) return excess >= 0;
     if (excess < 0) {
-      const unsettled = fleet.mode === 'Serve' || second < this.#calmFrom;
+      const unsettled = mode === 'Serve' || second < this.#calmFrom;
       if (unsettled) this.#calmFrom = second + settings.stableWindowMs / 1000;
       return false;
     }
     if (second < this.#calmFrom) return false;
-    return fleet.mode === 'Serve' || excess >= settings.targetBurstCapacity * SERVE_MARGIN;
+    return mode === 'Serve' || excess >= settings.targetBurstCapacity * SERVE_MARGIN;
   }
 }
 
@@ -80,12 +73,15 @@ export class Pace {
       this.#lows.note(now, -this.#ready, BEAT_MS);
       this.#ready = ready;
     }
-    const high = Math.max(ready, this.#highs.peak(now, BEAT_MS)?.value ?? 0);
-    const low = Math.min(ready, -(this.#lows.peak(now, BEAT_MS)?.value ?? -Infinity));
+    const high = this.#highs.peak(now, BEAT_MS);
+    const low = this.#lows.peak(now, BEAT_MS);
     // A limit slows a change down. It never makes one in the other direction.
-    const fewest = Math.min(fewestByRate(settings, high), replicas);
-    const most = Math.max(mostByRate(settings, low), replicas);
-    if (count.pods < fewest) return { pods: fewest, reason: 'scale-down-rate', until: undefined };
-    return count.pods > most ? { pods: most, reason: 'scale-up-rate', until: undefined } : count;
+    const fewest = Math.min(fewestByRate(settings, Math.max(ready, high?.value ?? 0)), replicas);
+    const most = Math.max(mostByRate(settings, Math.min(ready, -(low?.value ?? -ready))), replicas);
+    if (count.pods < fewest) {
+      return { pods: fewest, reason: 'scale-down-rate', until: high && high.at + BEAT_MS };
+    }
+    if (count.pods <= most) return count;
+    return { pods: most, reason: 'scale-up-rate', until: low && low.at + BEAT_MS };
   }
 }

@@ -14,6 +14,8 @@ export interface Averages {
 /** A pod count and the rule that set it. */
 export type Count = Pick<Sizing, 'pods' | 'reason' | 'until'>;
 
+export const IDLE: Count = { pods: 0, reason: 'idle', until: undefined };
+
 export type Verdict = Count & Pick<Sizing, 'panicking' | 'absorbsBurst'>;
 
 export function excessBurstCapacity(
@@ -37,7 +39,7 @@ export const mostByRate = (settings: RevisionSettings, ready: number): number =>
 
 /** Any need at all brings the spare pods with it, and is at least the activation scale. */
 export function withFloors(settings: RevisionSettings, need: number): Count {
-  if (need <= 0) return { pods: 0, reason: 'idle', until: undefined };
+  if (need <= 0) return IDLE;
   const pods = need + (settings.reachable ? settings.sparePods : 0);
   if (pods < settings.activationScale) {
     return { pods: settings.activationScale, reason: 'activation-scale', until: undefined };

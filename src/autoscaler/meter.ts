@@ -39,6 +39,14 @@ export class Meter implements Reading {
   /** Since when load has come both through activators and around them. */
   #mixedSince = Infinity;
   #lastKnownIdle = false;
+  /** The last second in which requests went straight to pods. */
+  #directAt = -Infinity;
+
+  /** Whether some load may be passing through an activator that we do not hear. */
+  get inDoubt(): boolean {
+    const { lostAt, reporting } = this.activators;
+    return lostAt !== undefined || (!reporting && this.#pods.proxiedConcurrency > 0);
+  }
 
   recordActivator(source: string, traffic: Traffic, stamp: number, second: number): void {
     const { activators } = this;
@@ -72,9 +80,8 @@ export class Meter implements Reading {
   update(second: number, scraped: boolean, fleet: Fleet): void {
     const { activators } = this;
     activators.update(second);
-    const lost = activators.lostAt !== undefined;
     const recentScrape = second - this.#scrapedAt <= CARRY_SECONDS;
-    const needsPods = scraped || lost || !fleet.activatorLinked;
+    const needsPods = scraped || this.inDoubt || !fleet.activatorLinked;
     if (fleet.ready === 0 ? activators.reporting : !needsPods && !recentScrape) {
       this.#pods = NO_TRAFFIC;
     }
@@ -87,14 +94,19 @@ export class Meter implements Reading {
     }
 
     const pods = this.#pods;
-    const mixed = activators.concurrency > 0 && pods.concurrency > pods.proxiedConcurrency;
+    const direct = pods.concurrency > pods.proxiedConcurrency;
+    if (direct || fleet.mode === 'Serve') this.#directAt = second;
+    const mixed = direct && activators.concurrency > 0;
     this.#mixedSince = mixed ? Math.min(this.#mixedSince, second) : Infinity;
+    // Around a change of route, an activator's report covers only a part of its second.
+    const partial = second - this.#directAt <= CARRY_SECONDS || this.#missesReports();
     const concurrency = this.#join(
       pods.concurrency,
       pods.proxiedConcurrency,
       activators.concurrency,
+      partial,
     );
-    const requests = this.#join(pods.requests, pods.proxiedRequests, activators.requests);
+    const requests = this.#join(pods.requests, pods.proxiedRequests, activators.requests, partial);
     this.concurrency = this.known ? concurrency : Math.max(this.concurrency, concurrency);
     this.requests = this.known ? requests : Math.max(this.requests, requests);
     const idle = this.concurrency === 0 && this.requests === 0;
@@ -113,9 +125,9 @@ export class Meter implements Reading {
     );
   }
 
-  #join(atPods: number, proxiedAtPods: number, atActivators: number): number {
+  #join(atPods: number, proxiedAtPods: number, atActivators: number, partial: boolean): number {
     const direct = Math.max(0, atPods - proxiedAtPods);
-    const proxied = this.#missesReports() ? Math.max(proxiedAtPods, atActivators) : atActivators;
+    const proxied = partial ? Math.max(proxiedAtPods, atActivators) : atActivators;
     // Just after the route changes, the older of the two sources still shows the very load that
     // the newer one has taken over. They add up only once both have confirmed it.
     const confirmed =

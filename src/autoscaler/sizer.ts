@@ -74,10 +74,10 @@ export class Sizer {
     this.#measure();
   }
 
-  /** Whether an activator fell silent under load, and no scrape has cleared the doubt. */
+  /** Whether an activator is silent under load, and no scrape has cleared the doubt. */
   activatorLost(now: number): boolean {
     this.#advance(now);
-    return this.#meter.activators.lostAt !== undefined;
+    return this.#meter.inDoubt;
   }
 
   /** Undefined while there is no data. */
@@ -205,7 +205,7 @@ export class Sizer {
       return;
     }
     if (meter.silent) return;
-    if (meter.concurrency > 0 || meter.requests > 0) this.#activeAt = second;
+    if (meter.concurrency > 0 || meter.requests > 0) this.#activeAt = this.#heardAt;
     this.#windows ??= {
       stable: new Window(this.#stableSeconds),
       panic: new Window(windowSeconds(this.#settings.panicWindowMs)),

@@ -93,5 +93,7 @@ export class LiveRevision {
     else if (scrapes) cluster.sizer.recordScrape(traffic(load, proxied, requestsEach), now);
     const due = now >= (this.plan.lookAgainAt ?? Infinity) || ready !== cluster.pods.ready;
     if (reports || scrapes || due || this.restless) cluster.decide(now);
+    // A pod that goes is an event too.
+    if (cluster.pods.ready < ready) cluster.decide(now);
   }
 }

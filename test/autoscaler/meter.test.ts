@@ -16,7 +16,7 @@ function sizerWith(overrides = {}, fleetOverrides = {}) {
     size,
     lost: (at) => sizer.activatorLost(ms(at)),
     fail: (at) => sizer.recordScrapeFailure(ms(at)),
-    report(at, load, source = 'a', stamp = at) {
+    report: (at, load, source = 'a', stamp = at) => {
       sizer.recordActivator(
         source,
         typeof load === 'number' ? traffic(load) : load,
@@ -26,7 +26,7 @@ function sizerWith(overrides = {}, fleetOverrides = {}) {
       size(at);
       return sizer.load;
     },
-    scrape(at, load, proxied = 0) {
+    scrape: (at, load, proxied = 0) => {
       sizer.recordScrape(traffic(load, proxied), ms(at));
       size(at);
       return sizer.load;
@@ -98,6 +98,16 @@ describe('scrapes and reports together', () => {
     for (const at of [1, 2, 3, 4]) expect(scrape(at, 30)).toBe(30);
     expect(report(4.5, 30)).toBe(30);
     expect(scrape(5, 30, 30)).toBe(30);
+  });
+
+  test('a report for part of a second does not read low when the route changes', () => {
+    const leaving = sizerWith({}, { mode: 'Serve' });
+    leaving.scrape(0.2, 30, 30);
+    expect(leaving.report(0.9, 12)).toBe(30);
+    const joining = sizerWith();
+    joining.scrape(0.2, 30);
+    joining.report(0.9, 12);
+    expect(joining.scrape(1.2, 30, 30)).toBe(30);
   });
 
   test('direct load and a queue in the activator add up once both last', () => {
@@ -177,6 +187,18 @@ describe.each(['adaptive', 'knative'])('missing data under %s', (policy) => {
     expect(size(3)).toMatchObject({ fresh: false, pods: 5 });
     expect([scrape(4, 33, 33), lost(4)]).toEqual([33, true]);
     expect([scrape(5, 0), lost(5)]).toEqual([0, false]);
+  });
+
+  test('proxied load at the pods is doubt, though no activator was ever heard', () => {
+    const { scrape, size, lost } = sizerWith({ policy, ...UNSCRAPED });
+    scrape(0, 33, 33);
+    expect([lost(10), size(10)?.fresh]).toEqual([true, false]);
+  });
+
+  test('load that was last heard of long ago starts no pod', () => {
+    const { report, size } = sizerWith({ policy, ...UNSCRAPED }, { ready: 0, replicas: 0 });
+    report(0, 700);
+    expect([size(70)?.pods, size(71)?.pods]).toEqual([0, 0]);
   });
 
   test('an activator that is gone is forgotten in the end, where pods cannot be asked', () => {

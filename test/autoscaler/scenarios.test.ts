@@ -15,7 +15,7 @@ describe.each(PHASES)('adaptive, reports at $activator ms and scrapes at $scrape
     app.run(2);
     expect(app.run(20, 33)).toEqual([1, 5]);
     expect(app.plan.mode).toBe('Serve');
-    expect(app.secondsUntil(() => app.replicas === 0, 0)).toBeLessThan(16);
+    expect(app.secondsUntil(() => app.replicas === 0, 0)).toBeLessThan(17);
     app.run(3);
     expect(app.secondsUntil(() => app.replicas > 0, 1)).toBeLessThanOrEqual(1);
   });
@@ -198,6 +198,12 @@ describe('flapping', () => {
     const app = new LiveRevision({ ...DIRECT, containerConcurrency: 0 }, { pods: 2 });
     app.run(100, 13);
     expect([...app.run(1, 20.01), ...app.run(100, 20)]).toEqual([2, 3, 3]);
+  });
+
+  test('new pods are not taken back because their first reports are empty', () => {
+    const app = new LiveRevision({ ...QUICK, ...DIRECT });
+    app.secondsUntil(() => app.cluster.pods.ready === 5, 32);
+    expect([...app.run(1, 13), ...app.run(20, 32)]).toEqual([5, 5]);
   });
 
   const big = { target: 70, total: 100, containerConcurrency: 0 };

@@ -3,16 +3,9 @@ import type { RevisionSettings } from '../config/types.ts';
 import { DemandEstimator, type Demand } from './demand.ts';
 import { Holds } from './holds.ts';
 import { BurstGuard, Pace } from './hysteresis.ts';
-import {
-  IDLE,
-  excessBurstCapacity,
-  sampleSize,
-  withFloors,
-  type Count,
-  type Verdict,
-} from './knative.ts';
+import { IDLE, excessBurstCapacity, sampleSize, withFloors, type Verdict } from './knative.ts';
 import type { Reading } from './meter.ts';
-import type { Fleet } from './plan.ts';
+import type { Fleet, SizingReason } from './plan.ts';
 import { Window, windowSeconds } from './window.ts';
 
 // Pods bought for a backlog should clear it in this time once they are ready. Sooner gains
@@ -20,6 +13,7 @@ import { Window, windowSeconds } from './window.ts';
 const DRAIN_SECONDS = 1;
 // Chance alone all but never puts a sample of pods this many deviations off.
 const SAMPLING_DEVIATIONS = 4.5;
+const PASSING = new Set<SizingReason>(['backlog', 'backoff', 'scale-down-rate']);
 
 /** What a policy is shown of one instant. */
 export interface Moment {
@@ -67,8 +61,9 @@ export class AdaptivePolicy {
   readonly #pace: Pace;
   /** Load without backlog, over the stable window. */
   #loads: Window | undefined;
-  /** From the newest sample: the pods it wanted, and the capacity that it met. */
+  /** From the newest sample: the pods it wanted, those without a backlog, the capacity it met. */
   #wanted = IDLE;
+  #lastingPods = 0;
   #capacity = 0;
   #sampledAt = -Infinity;
   #bursting = false;
@@ -99,6 +94,7 @@ export class AdaptivePolicy {
     if (forNow > forMean && demand.load > forMean * full) this.#noteBurst(moment);
     else if (forNow <= forMean || this.#isCalm(moment)) this.#bursting = false;
 
+    // Within a burst every peak is followed, unless sampling noise could explain it.
     const forBurst =
       demand.load > fleet.ready * noisyTarget ? forNow : Math.min(forNow, fleet.ready);
     const forLoad = withFloors(settings, this.#bursting ? Math.max(steady, forBurst) : steady);
@@ -106,6 +102,7 @@ export class AdaptivePolicy {
     const pods = Math.max(backlogPods(moment, demand), Math.min(forNow, fleet.replicas));
     const reason = demand.backlog > 0 ? 'backlog' : 'follows-load';
     this.#wanted = pods > forLoad.pods ? { pods, reason, until: undefined } : forLoad;
+    this.#lastingPods = forLoad.pods;
     const needs = {
       present: Math.min(forLoad.pods, withFloors(settings, forNow).pods),
       steady: withFloors(settings, steady).pods,
@@ -130,10 +127,10 @@ export class AdaptivePolicy {
     const { pods, reason, until } = this.#pace.limit(settings, fleet, held, now);
     const newest = settings.metric === 'rps' ? reading.requests : reading.concurrency;
     const load = this.#bursting ? Math.max(newest, recentLoad) : recentLoad;
-    // Pods that only the backoff keeps do not send the activator away: the grace period before
-    // zero starts when it is back, and must not start later because of a hold.
-    const lasting = Math.max(this.#wanted.pods, settings.minScale);
-    const ready = held.reason === 'backoff' ? Math.min(fleet.ready, lasting) : fleet.ready;
+    // Pods that are only passing do not send the activator away: the grace period before zero
+    // starts when it is back, and must not start later because of a hold.
+    const lasting = Math.max(this.#lastingPods, settings.minScale);
+    const ready = PASSING.has(reason) ? Math.min(fleet.ready, lasting) : fleet.ready;
     const excess = excessBurstCapacity(settings, ready, load);
     const absorbsBurst = this.#burstGuard.absorbs(settings, fleet.mode, excess, second);
     return { pods, reason, until, panicking: this.#bursting, absorbsBurst };

@@ -15,6 +15,9 @@ const SURPLUS_FACTOR = 3;
 // Where pods cannot be scraped, an activator silent for this long while others report is gone.
 const ACTIVATOR_GONE_SECONDS = 300;
 
+/** Two averages of the same requests differ in their last digits. */
+const exceeds = (a: number, b: number): boolean => a > b * 1.001;
+
 /** A revision's load in one second. */
 export interface Reading {
   readonly concurrency: number;
@@ -60,7 +63,7 @@ export class Meter implements Reading {
     this.#pods = traffic;
     this.#scrapedAt = second;
     this.#scrapeFailed = false;
-    const surplus = traffic.proxiedConcurrency > this.activators.concurrency;
+    const surplus = exceeds(traffic.proxiedConcurrency, this.activators.concurrency);
     this.#surplusRounds = surplus ? this.#surplusRounds + 1 : 0;
     if (!surplus) this.activators.forgetLost(second);
   }
@@ -94,19 +97,15 @@ export class Meter implements Reading {
     }
 
     const pods = this.#pods;
-    const direct = pods.concurrency > pods.proxiedConcurrency;
+    const direct = exceeds(pods.concurrency, pods.proxiedConcurrency);
     if (direct || fleet.mode === 'Serve') this.#directAt = second;
     const mixed = direct && activators.concurrency > 0;
     this.#mixedSince = mixed ? Math.min(this.#mixedSince, second) : Infinity;
-    // Around a change of route, an activator's report covers only a part of its second.
-    const partial = second - this.#directAt <= CARRY_SECONDS || this.#missesReports();
-    const concurrency = this.#join(
-      pods.concurrency,
-      pods.proxiedConcurrency,
-      activators.concurrency,
-      partial,
-    );
-    const requests = this.#join(pods.requests, pods.proxiedRequests, activators.requests, partial);
+    const proxied = this.#podsKnowBetter(second)
+      ? { concurrency: pods.proxiedConcurrency, requests: pods.proxiedRequests }
+      : activators;
+    const concurrency = this.#join(pods.concurrency, pods.proxiedConcurrency, proxied.concurrency);
+    const requests = this.#join(pods.requests, pods.proxiedRequests, proxied.requests);
     this.concurrency = this.known ? concurrency : Math.max(this.concurrency, concurrency);
     this.requests = this.known ? requests : Math.max(this.requests, requests);
     const idle = this.concurrency === 0 && this.requests === 0;
@@ -114,20 +113,25 @@ export class Meter implements Reading {
     this.silent = idle && !activators.reporting && !recentScrape;
   }
 
-  /** Judged by concurrency alone: while a queue drains, pods do get more requests than arrive. */
-  #missesReports(): boolean {
+  /**
+   * Whether the activators' reports lack some of the proxied load. Judged by concurrency alone:
+   * while a queue drains, pods do get more requests than arrive.
+   */
+  #podsKnowBetter(second: number): boolean {
     const { reporting, lostAt, concurrency } = this.activators;
+    if (!reporting) return true;
+    if (!exceeds(this.#pods.proxiedConcurrency, concurrency)) return false;
     return (
-      !reporting ||
       lostAt !== undefined ||
+      // Around a change of route, a report covers only a part of its second.
+      second - this.#directAt <= CARRY_SECONDS ||
       this.#surplusRounds >= SURPLUS_ROUNDS ||
       this.#pods.proxiedConcurrency > SURPLUS_FACTOR * concurrency
     );
   }
 
-  #join(atPods: number, proxiedAtPods: number, atActivators: number, partial: boolean): number {
+  #join(atPods: number, proxiedAtPods: number, proxied: number): number {
     const direct = Math.max(0, atPods - proxiedAtPods);
-    const proxied = partial ? Math.max(proxiedAtPods, atActivators) : atActivators;
     // Just after the route changes, the older of the two sources still shows the very load that
     // the newer one has taken over. They add up only once both have confirmed it.
     const confirmed =

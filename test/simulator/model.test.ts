@@ -79,7 +79,7 @@ describe('the model', () => {
 describe('adaptive, where queues build', () => {
   test('does not keep the pods of a backlog', () => {
     const [ours, theirs] = [replay(STEP), replay(STEP, KNATIVE)];
-    expect(ours.points[150]!.pods).toBeLessThan(125);
+    expect(ours.points[150]!.pods).toBeLessThan(110);
     expect(theirs.points[150]!.pods).toBeGreaterThan(400);
     expect(ours.queuedSeconds).toBeLessThan(theirs.queuedSeconds);
   });

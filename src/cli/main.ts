@@ -1,27 +1,30 @@
 import { Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { messageOf } from '../runtime/log.ts';
-import { demoCommand } from './demo.ts';
-import { explainCommand } from './explain.ts';
-import { runCommand } from './run.ts';
-import { validateCommand } from './validate.ts';
-import { simulateCommand } from './simulate.ts';
+
+// Loaded on demand, so that the controller does not keep the other commands in memory.
+const COMMANDS: ReadonlyMap<string, () => Promise<Command>> = new Map([
+  ['run', async () => (await import('./run.ts')).runCommand()],
+  ['demo', async () => (await import('./demo.ts')).demoCommand()],
+  ['explain', async () => (await import('./explain.ts')).explainCommand()],
+  ['validate', async () => (await import('./validate.ts')).validateCommand()],
+  ['simulate', async () => (await import('./simulate.ts')).simulateCommand()],
+]);
 
 const program = new Command('tidegate')
   .description('A drop-in autoscaler for Knative Serving. With no command, it runs.')
   .version(manifest.version)
-  .addCommand(runCommand(), { isDefault: true })
-  .addCommand(demoCommand())
-  .addCommand(validateCommand())
-  .addCommand(simulateCommand())
-  .addCommand(explainCommand())
   .addHelpText('after', '\nExample:\n  tidegate demo');
 
-// The default command would take a misspelt one for its own argument, with a puzzling error.
-const [first] = process.argv.slice(2);
-const names = [...program.commands.map((command) => command.name()), 'help'];
-if (first && !first.startsWith('-') && !names.includes(first)) {
-  program.error(`tidegate: no command ${JSON.stringify(first)}; there are ${names.join(', ')}`);
+const [first = 'run'] = process.argv.slice(2);
+const listsAll = ['help', '--help', '-h'].includes(first);
+const chosen = first.startsWith('-') ? 'run' : first;
+if (!listsAll && !COMMANDS.has(chosen)) {
+  const names = [...COMMANDS.keys()].join(', ');
+  program.error(`tidegate: no command ${JSON.stringify(first)}; there are ${names}`);
+}
+for (const [name, load] of COMMANDS) {
+  if (listsAll || name === chosen) program.addCommand(await load(), { isDefault: name === 'run' });
 }
 
 await program

@@ -51,7 +51,7 @@ const NANOSECONDS: Readonly<Record<string, number>> = {
 export function goDurationMs(raw: string): number | undefined {
   const text = raw.replace(/^[+-]/, '');
   if (text === '0') return 0;
-  const pair = /(?=\.?\d)(\d*)(?:\.(\d*))?([nuµμm]?s|m|h)/y;
+  const pair = /(?=\.?\d)(\d*)(?:\.(\d*))?([nu\u00b5\u03bcm]?s|m|h)/y;
   let nanoseconds = 0;
   do {
     const [, whole, fraction = '', name = ''] = pair.exec(text) ?? [];

@@ -5,13 +5,13 @@ import type { Cell, TraceOptions } from './trace-types.ts';
 type Mark = '.' | ',';
 
 const PATTERNS: Record<Mark, RegExp> = {
-  '.': /^[+-]?(?=\.?\d)(\d*|[1-9]\d{0,2}([,\s'’_]\d{2,3})*[,\s'’_]\d{3})(\.\d*)?(e[+-]?\d+)?$/i,
-  ',': /^[+-]?(?=,?\d)(\d*|[1-9]\d{0,2}([.\s'’_]\d{3})+)(,\d*)?(e[+-]?\d+)?$/i,
+  '.': /^[+-]?(?=\.?\d)(\d*|[1-9]\d{0,2}([,\s'\u2019_]\d{2,3})*[,\s'\u2019_]\d{3})(\.\d*)?(e[+-]?\d+)?$/i,
+  ',': /^[+-]?(?=,?\d)(\d*|[1-9]\d{0,2}([.\s'\u2019_]\d{3})+)(,\d*)?(e[+-]?\d+)?$/i,
 };
 
 function parse(text: string, mark: Mark): number {
   if (!PATTERNS[mark].test(text)) return NaN;
-  const digits = text.replace(mark === '.' ? /[,\s'’_]/g : /[.\s'’_]/g, '');
+  const digits = text.replace(mark === '.' ? /[,\s'\u2019_]/g : /[.\s'\u2019_]/g, '');
   return Number(digits.replace(',', '.'));
 }
 

@@ -117,7 +117,7 @@ export class AdaptivePolicy {
     const { settings, reading, second } = moment;
     if (this.#sampledAt < second) this.sample(moment);
     if (settings.metric === 'concurrency') this.#estimator.learn(reading, this.#capacity, second);
-    this.#holds.endSecond(settings, second);
+    this.#holds.endSecond(settings, moment.fleet, second);
   }
 
   /** Applies holds and rate limits to the newest sample. `recentLoad` is the panic average. */

@@ -3,7 +3,8 @@ import type { RevisionSettings } from '../config/types.ts';
 import { Backoff, type Hold, type HoldLimits } from './backoff.ts';
 import { FlapGuard } from './hysteresis.ts';
 import { BEAT_SECONDS, type Count } from './knative.ts';
-import type { SizingReason } from './plan.ts';
+import { MissPrice } from './miss-price.ts';
+import type { Fleet, SizingReason } from './plan.ts';
 import { RecentPeak } from './recent-peak.ts';
 
 // Before anything is learned, a peak is kept for this share of the stable window. The rest
@@ -22,11 +23,6 @@ export interface Needs {
   readonly wanted: number;
   readonly ready: number;
 }
-
-const limitsOf = ({ stableWindowMs, maxHoldMs }: RevisionSettings): HoldLimits => ({
-  firstSeconds: Math.floor(Math.min(stableWindowMs * FIRST_HOLD_SHARE, maxHoldMs) / 1000),
-  longestSeconds: Math.floor(maxHoldMs / 1000),
-});
 
 // A sample stands until the next one, so the delay after it starts up to a second later.
 const delaySeconds = ({ scaleDownDelayMs }: RevisionSettings): number =>
@@ -49,6 +45,7 @@ export class Holds {
   readonly #delayed = new RecentPeak();
   readonly #backoff = new Backoff();
   readonly #flapGuard = new FlapGuard();
+  readonly #missPrice = new MissPrice();
   #steady = 0;
   /** The present need of this second and of the two before it. */
   #present = 0;
@@ -60,7 +57,7 @@ export class Holds {
     const most = settings.maxScale || Infinity;
     this.#present = Math.min(needs.present, most);
     this.#steady = Math.min(needs.steady, most);
-    this.#peaks.note(second, this.#present, limitsOf(settings).firstSeconds + 1);
+    this.#peaks.note(second, this.#present, this.#limits(settings).firstSeconds + 1);
     const wanted = Math.min(needs.wanted, most);
     if (wanted > needs.ready) this.#starting.note(second, wanted, STARTING_SECONDS + 1);
     if (settings.scaleDownDelayMs > 0 && settings.reachable) {
@@ -68,8 +65,9 @@ export class Holds {
     }
   }
 
-  endSecond(settings: RevisionSettings, second: number): void {
-    const limits = limitsOf(settings);
+  endSecond(settings: RevisionSettings, fleet: Fleet, second: number): void {
+    this.#missPrice.learn(fleet, second);
+    const limits = this.#limits(settings);
     // A need that is over within two seconds queues next to nothing, and is not worth a long hold.
     // The first pod is the exception: without it, even one request waits for a whole start.
     const lasting = Math.min(this.#present, Math.max(1, Math.min(this.#oneAgo, this.#twoAgo)));
@@ -82,13 +80,13 @@ export class Holds {
 
   /** The pods that the learned backoff keeps. */
   learned(settings: RevisionSettings, second: number): number {
-    return this.#backoff.hold(second, limitsOf(settings))?.pods ?? 0;
+    return this.#backoff.hold(second, this.#limits(settings))?.pods ?? 0;
   }
 
   /** A hold keeps pods that exist. It never asks for more than `replicas`. */
   apply(settings: RevisionSettings, wanted: Count, replicas: number, second: number): Count {
     if (!settings.reachable || wanted.pods >= replicas) return wanted;
-    const limits = limitsOf(settings);
+    const limits = this.#limits(settings);
     let count = wanted;
     const keep = (reason: SizingReason, hold: Hold | undefined): void => {
       const pods = Math.min(hold?.pods ?? 0, replicas);
@@ -101,5 +99,13 @@ export class Holds {
     keep('backoff', peakHold(this.#peaks, second, firstSeconds));
     keep('backlog', peakHold(this.#starting, second, STARTING_SECONDS));
     return count;
+  }
+
+  #limits({ stableWindowMs, maxHoldMs }: RevisionSettings): HoldLimits {
+    return {
+      firstSeconds: Math.floor(Math.min(stableWindowMs * FIRST_HOLD_SHARE, maxHoldMs) / 1000),
+      longestSeconds: Math.floor(maxHoldMs / 1000),
+      missSeconds: this.#missPrice.seconds,
+    };
   }
 }

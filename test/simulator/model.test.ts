@@ -144,6 +144,18 @@ describe('adaptive, where queues build', () => {
     },
   );
 
+  test('holds across longer gaps for pods that are slow to start, up to max-hold', () => {
+    const phases = Array.from({ length: 8 }, () => [
+      [120, 70],
+      [780, 0],
+    ]).flat();
+    const kept = (startDelayMs, settings = {}) =>
+      replay(phases, settings, { startDelayMs }).points.at(-1)!.ready;
+    expect(kept(5000)).toBe(0);
+    expect(kept(30_000)).toBeGreaterThanOrEqual(10);
+    expect(kept(30_000, { maxHoldMs: 600_000 })).toBe(0);
+  });
+
   test.each([100, 5000])('meets repeated spikes of %i pods with no queue', (pods) => {
     const phases = Array.from({ length: 8 }, () => [
       [170, 5],

@@ -8,8 +8,8 @@ import type { Reading } from './meter.ts';
 import type { Fleet, SizingReason } from './plan.ts';
 import { Window, windowSeconds } from './window.ts';
 
-// Pods bought for a backlog should clear it in this time once they are ready. Sooner gains
-// nothing, since most of the wait is their start.
+// Pods bought for a backlog should clear it in this time once they are ready. That is short next
+// to their start, which is most of the wait.
 const DRAIN_SECONDS = 1;
 // Chance alone all but never puts a sample of pods this many deviations off.
 const SAMPLING_DEVIATIONS = 4.5;

@@ -45,7 +45,8 @@ export async function stopChild(child: ChildProcess, signal: NodeJS.Signals = 'S
  */
 export async function freePort(host = '127.0.0.1'): Promise<number> {
   for (;;) {
-    const port = 10_000 + Math.floor(Math.random() * 22_000);
+    // fetch refuses some ports, the highest of which is 10080.
+    const port = 11_000 + Math.floor(Math.random() * 21_000);
     const server = net.createServer().listen(port, host);
     try {
       await once(server, 'listening');

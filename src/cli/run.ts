@@ -2,6 +2,7 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import { type App, type AppOptions, startApp } from '../app.ts';
 import { type KubeConfig, loadKubeConfig, NoCredentials } from '../kube/credentials.ts';
 import { type Environment, podEnvironment } from '../runtime/pod-environment.ts';
+import { tuneV8 } from '../runtime/v8-tuning.ts';
 import { refuseStatefulSet } from '../sharding/stateful-set.ts';
 
 interface Flags {
@@ -96,6 +97,7 @@ export function runCommand(): Command {
     .option('--dns-server <ip:port>', "the cluster's DNS (default: the system's)")
     .addHelpText('after', '\nExample:\n  tidegate run --shadow --kubeconfig ~/.kube/config')
     .action((flags: Flags, command: Command) => {
+      tuneV8();
       const followConfig = command.getOptionValueSource('metricsPort') !== 'cli';
       return untilSignalled(startApp(appOptions(flags, process.env, followConfig)));
     });

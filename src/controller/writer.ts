@@ -85,6 +85,8 @@ export class Writer {
       const change = (plan.replicas ?? 0) < deployment.replicas ? 'down' : 'up';
       const urgency = deployment.replicas === 0 ? 'wake' : change;
       this.#scaling.add(jobOf('scale', revision), rank(SCALING, urgency));
+      // A request is waiting, so the rest must not compete. The write brings another decision.
+      if (urgency === 'wake' && this.#scaling.isUntried(jobOf('scale', revision))) return;
     }
     if (NEEDED.sks(revision, plan)) {
       // Someone is waiting for a revision made just now, so it passes an inherited backlog.

@@ -54,6 +54,11 @@ export class KeyedQueue<K> {
     return Boolean(this.#waiting[priority]?.size);
   }
 
+  /** Whether the key is waiting for its first try, or in it. */
+  isUntried(key: K): boolean {
+    return this.#entries.get(key)?.failures === 0;
+  }
+
   /** The latest priority counts. A key that is backing off goes on waiting. */
   add(key: K, priority: number): void {
     if (this.#stopped) return;
@@ -120,8 +125,14 @@ export class KeyedQueue<K> {
 
   async #run(key: K, priority: number): Promise<void> {
     const { clock, random, log } = this.#runtime;
-    const failures = (this.#entries.get(key)?.failures ?? 0) + 1;
-    const entry: Entry = { state: 'running', again: false, removed: false, priority, failures };
+    const earlier = this.#entries.get(key)?.failures ?? 0;
+    const entry: Entry = {
+      state: 'running',
+      again: false,
+      removed: false,
+      priority,
+      failures: earlier,
+    };
     this.#entries.set(key, entry);
     const outcome = await this.#options.work(key).catch((error: unknown) => {
       log.failure('a queued job threw', 'bug', { error: messageOf(error) });
@@ -132,6 +143,7 @@ export class KeyedQueue<K> {
       if (entry.again) this.#enqueue(key, entry.priority, 0);
       return;
     }
+    const failures = earlier + 1;
     const waitMs = outcome.retryAfterMs + backoffMs(failures, this.#options.backoff, random);
     const timer = clock.after(waitMs, () => this.#enqueue(key, resting.priority, failures));
     const resting: Entry = { state: 'backing-off', timer, priority: entry.priority, failures };

@@ -32,7 +32,10 @@ const usedParts = {
     const filter = new RegExp(`^(${Object.keys(PARTS).join('|')})$`);
     const namespace = 'used-parts';
     onResolve({ filter }, ({ path }) => ({ path, namespace }));
-    onLoad({ filter, namespace }, ({ path }) => ({ contents: PARTS[path], resolveDir: 'node_modules' }));
+    onLoad({ filter, namespace }, ({ path }) => ({
+      contents: PARTS[path],
+      resolveDir: 'node_modules',
+    }));
   },
 };
 

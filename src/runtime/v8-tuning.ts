@@ -6,7 +6,8 @@ import { setFlagsFromString } from 'node:v8';
  */
 export function tuneV8(): void {
   // Optimising undici's HTTP parser takes 35 MiB that malloc never gives back.
-  setFlagsFromString('--liftoff-only');
+  setFlagsFromString('--no-wasm-tier-up');
+  setFlagsFromString('--no-wasm-dynamic-tiering');
   // The old generation would otherwise grow to four times its live size between collections.
   setFlagsFromString('--heap-growing-percent=30');
   // The first list would otherwise grow the young generation to 32 MiB or more, for good.

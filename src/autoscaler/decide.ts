@@ -10,6 +10,8 @@ const MIN_ACTIVATORS = 2;
 const MAX_INT32 = 2 ** 31 - 1;
 // Every scrape round brings a decision, so a scraped revision needs only a fallback.
 const LOOK_AGAIN_MS = { scraped: 2000, unscraped: 1000 };
+// Counts that no lack of traffic can lower.
+const FIXED_COUNTS = new Set<Step['reason']>(['min-scale', 'zero-disabled', 'paused', 'pinned']);
 
 /** What one revision remembers between decisions. */
 export interface State {
@@ -103,14 +105,15 @@ function modeOf({ settings, seen, sizing }: Inputs, step: Step, status: ScalerSt
 }
 
 /** A revision that lives on activator reports alone is scraped while their silence may be a fault. */
-function doubtsActivator({ sizer, hold }: State, seen: Observations, now: number): boolean {
-  const unheardSinceTakeover = hold !== 'none' && !sizer.load;
-  return !seen.activatorLinked || unheardSinceTakeover || sizer.activatorLost(now);
+function doubtsActivator({ sizer }: State, seen: Observations, step: Step, now: number): boolean {
+  const silenceDecides = !sizer.load && !FIXED_COUNTS.has(step.reason);
+  return !seen.activatorLinked || silenceDecides || sizer.activatorLost(now);
 }
 
 function lookAgainAt(inputs: Inputs, step: Step, scrape: boolean, now: number): number | undefined {
   const { seen, sizing } = inputs;
-  const busy = seen.replicas || step.want || sizing?.pods;
+  // No event says that a cache has recovered.
+  const busy = seen.replicas || step.want || sizing?.pods || step.reason === 'stale-cache';
   if (!busy) return step.until;
   const soon = now + (scrape ? LOOK_AGAIN_MS.scraped : LOOK_AGAIN_MS.unscraped);
   return Math.min(soon, step.until ?? Infinity);
@@ -136,7 +139,7 @@ export function decide(
   const status = nextStatus({ before, step, ready, threshold }, seen, now);
   state.unwritten = sameStatus(status, seen.status) ? undefined : status;
 
-  const scrape = ready > 0 && (settings.scraped || doubtsActivator(state, seen, now));
+  const scrape = ready > 0 && (settings.scraped || doubtsActivator(state, seen, step, now));
   return {
     replicas: step.replicas,
     want: step.want,

@@ -10,13 +10,19 @@ export interface TakeoverHold {
   floor: number;
   /** The most that we have asked for, to tell our own writes from a late one of theirs. */
   asked: number;
+  /** Moved forward over each gap in the data. */
   dataSince: number | undefined;
+  freshAt: number;
 }
+
+// Decisions come every two seconds at least, so a longer wait for a fresh one is a gap.
+const GAP_MS = 2500;
 
 export const startHold = (replicas: number): TakeoverHold => ({
   floor: replicas,
   asked: 0,
   dataSince: undefined,
+  freshAt: 0,
 });
 
 /** Brings the hold up to date, and returns when it ends. It does not end without data. */
@@ -29,8 +35,12 @@ export function advanceHold(
   const { replicas, sizing } = seen;
   // A hold follows the Deployment down, so it never causes a scale-up.
   hold.floor = replicas > hold.asked ? replicas : Math.min(hold.floor, replicas);
-  if (sizing?.fresh) hold.dataSince ??= now;
-  if (hold.dataSince === undefined) return undefined;
+  const gapMs = now - hold.freshAt > GAP_MS ? now - hold.freshAt : 0;
+  if (sizing?.fresh) {
+    hold.dataSince = hold.dataSince === undefined ? now : hold.dataSince + gapMs;
+    hold.freshAt = now;
+  }
+  if (hold.dataSince === undefined || now - hold.freshAt > GAP_MS) return undefined;
   const delayMs = settings.reachable ? settings.scaleDownDelayMs : 0;
   return hold.dataSince + Math.max(settings.stableWindowMs, delayMs);
 }

@@ -9,6 +9,7 @@ import type { ReadyPod, Round, ScrapeTarget } from '../scraper/target.ts';
 import type { Objects } from './caches.ts';
 import { Collection } from './collection.ts';
 import { History } from './history.ts';
+import { PodTrust } from './pod-trust.ts';
 import type { RevisionDetail, RevisionSummary } from './snapshot.ts';
 
 /** What a revision needs from the controller around it. */
@@ -22,9 +23,6 @@ export interface Surroundings {
   amend(revision: Revision, seen: Observations): Observations;
   onSample(revision: Revision): void;
 }
-
-// Longer than the gaps between the events of a pod that starts normally.
-const QUIET_WATCH_MS = 5000;
 
 const sameInput = (a: PodAutoscalerView, b: PodAutoscalerView): boolean =>
   a === b ||
@@ -47,10 +45,10 @@ export class Revision implements ScrapeTarget {
   probePassedAt: number | undefined;
   lastFailure: RevisionDetail['lastFailure'];
   readonly #around: Surroundings;
+  readonly #podTrust = new PodTrust();
   #config: ClusterConfig;
   #state: State | undefined;
   #warmBursts = 0;
-  #raisedAt = 0;
 
   constructor(objects: Objects, config: ClusterConfig, around: Surroundings, inherited: boolean) {
     this.inherited = inherited;
@@ -87,8 +85,7 @@ export class Revision implements ScrapeTarget {
     if (config !== this.#config || !sameInput(objects.pa, this.objects.pa)) {
       ({ settings: this.settings, problems: this.problems } = resolveRevision(config, objects.pa));
     }
-    const rose = (objects.deployment?.replicas ?? 0) > (this.objects.deployment?.replicas ?? 0);
-    if (rose) this.#raisedAt = this.#around.now();
+    this.#podTrust.noteChange(objects, this.objects, this.#around.now());
     this.objects = objects;
     this.#config = config;
   }
@@ -110,12 +107,15 @@ export class Revision implements ScrapeTarget {
     const now = this.#around.now();
     if (round.ok) this.#state?.sizer.recordScrape(round.traffic, now);
     else this.#state?.sizer.recordScrapeFailure(now);
-    this.collection.note(round, now);
+    // Behind an activator that we trust, pods are only asked in case, and need not be reachable.
+    const needed = this.settings.scraped || !this.plan?.sizing?.fresh;
+    if (needed) this.collection.note(round, now);
+    else this.collection.clear();
   }
 
   decide(): Plan {
     const now = this.#around.now();
-    const seen = this.#around.amend(this, this.#observe());
+    const seen = this.#around.amend(this, this.#observe(now));
     this.#state ??= createState(this.settings, seen, now);
     const plan = decide(this.settings, this.#state, seen, now);
     if (this.plan?.scrape && !plan.scrape) this.collection.clear();
@@ -145,22 +145,13 @@ export class Revision implements ScrapeTarget {
     };
   }
 
-  /**
-   * The load is a sample scaled up by the ready pods. If some are due and the watch is quiet, it
-   * may have gone silent, and pods that we do not know of may carry most of the load.
-   */
-  #mayMissPods(): boolean {
-    const { pods, deployment } = this.objects;
-    if (pods.ready === 0 || pods.ready >= (deployment?.replicas ?? 0)) return false;
-    const heardAt = this.#around.podsHeardAt();
-    return heardAt < Math.max(this.#raisedAt, this.#around.now() - QUIET_WATCH_MS);
-  }
-
-  #observe(): Observations {
+  #observe(now: number): Observations {
     const { pa, sks, metric, deployment, pods } = this.objects;
     let foreign: Observations['foreign'];
     if (metric && metric.owner !== pa.uid) foreign = 'Metric';
     if (sks && sks.owner !== pa.uid) foreign = 'ServerlessService';
+    const [windowMs, heardAt] = [this.settings.stableWindowMs, this.#around.podsHeardAt()];
+    const podsInDoubt = this.#podTrust.doubts(this.objects, windowMs, heardAt, now);
     return {
       ready: pods.ready,
       replicas: deployment?.replicas,
@@ -169,7 +160,7 @@ export class Revision implements ScrapeTarget {
       generation: pa.generation,
       status: pa.status,
       activatorLinked: this.#around.activatorLinked(),
-      stale: !this.#around.cachesLive() || this.#mayMissPods(),
+      stale: !this.#around.cachesLive() || podsInDoubt,
       probePassedAt: this.probePassedAt,
     };
   }

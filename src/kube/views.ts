@@ -33,6 +33,8 @@ export interface PodView extends ObjectView {
   readonly state: 'ready' | 'not-ready' | 'pending' | 'terminating' | 'ended';
   readonly ip: string;
   readonly startedAt: number;
+  /** When its Ready condition last changed, or 0. */
+  readonly readySince: number;
 }
 
 export interface PodAutoscalerView extends ObjectView, RevisionInput {
@@ -154,6 +156,7 @@ export function podView(raw: unknown): PodView {
     state: podState(pod),
     ip: pod.status?.podIP ?? '',
     startedAt: timeOf(pod.status?.startTime),
+    readySince: findCondition(pod, 'Ready')?.since ?? 0,
   };
 }
 

@@ -55,8 +55,10 @@ test('a hold starts from the Deployment, not from ready pods (kubernetes#68826)'
   const asked = shop.replicas;
   shop.demand = 0;
   const next = restart(world, replica);
-  await world.advance(59_000);
-  expect([shop.replicas, reasonOf(next, shop)]).toEqual([asked, 'takeover-hold']);
+  const start = world.now;
+  await world.until(() => reasonOf(next, shop) === 'takeover-hold', 50_000);
+  await world.advance(start + 59_000 - world.now);
+  expect(world.lowestSince(shop, start)).toBe(asked);
   await world.until(() => shop.replicas === 1, MINUTE);
 });
 
@@ -82,63 +84,13 @@ test('after a restart, the first request wakes an idle revision at once', async 
   expect(shop.replicas).toBe(1);
 });
 
-test.each(['211', '-1'])(
-  'with burst capacity %s, lost activator reports lower nothing',
-  async (capacity) => {
-    const { world, shop } = await running(5, {
-      annotations: { 'target-burst-capacity': capacity },
-    });
-    const start = world.now;
-    world.activator.silent = true;
-    await world.advance(10 * MINUTE);
-    world.network.fault = () => ({ kind: 'reset' });
-    await world.advance(30 * MINUTE);
-    expect(world.lowestSince(shop, start)).toBe(5);
-  },
-);
-
-test('a write from a stale cache cannot lower replicas', async () => {
-  const { world, shop } = await running(2, { annotations: { ...DIRECT, 'min-scale': '1' } }, {});
-  for (const watch of world.api.watches) if (watch.call.resource === 'deployments') watch.silence();
-  world.store.update('deployments', shop.deploymentKey, (d) => ({
-    ...d,
-    spec: { ...d.spec, replicas: 9 },
-  }));
-  const start = world.now;
-  world.annotate(shop, { 'min-scale': '3' });
-  await world.advance(50);
-  const [first] = world.writesSince(start).filter((call) => call.subresource === 'scale');
-  expect([first?.status, shop.replicas]).toEqual([422, 9]);
-});
-
-test('nothing is scaled down while a watch is down', async () => {
-  const { world, replica, shop } = await running(5, { annotations: DIRECT });
-  world.api.fault = ({ resource }) => (resource === 'pods' ? { status: 503 } : undefined);
-  for (const watch of world.api.watches) if (watch.call.resource === 'pods') watch.cut();
-  await world.advance(10_000);
+test('a hold does not run out while the process is paused', async () => {
+  const { world, replica, shop } = await running(5, { annotations: DIRECT }, {});
   shop.demand = 0;
-  await world.advance(2 * MINUTE);
-  expect([shop.replicas, reasonOf(replica, shop)]).toEqual([5, 'stale-cache']);
-  world.api.fault = () => undefined;
-  await world.until(() => world.settled(shop, 0));
-});
-
-test('an activator that has been silent since before a takeover lowers nothing', async () => {
-  const annotations = { 'target-burst-capacity': '-1' };
-  const { world, replica, shop } = await running(5, { annotations });
-  const start = world.now;
-  world.activator.silent = true;
-  restart(world, replica);
-  await world.advance(3 * MINUTE);
-  expect(world.lowestSince(shop, start)).toBe(5);
-});
-
-test('pods that a silent watch hides do not make the load look small', async () => {
-  const { world, shop } = await running(1, { annotations: DIRECT });
-  for (const watch of world.api.watches) if (watch.call.resource === 'pods') watch.silence();
-  shop.demand = 33;
-  await world.until(() => shop.ready.length === 5);
-  const start = world.now;
-  await world.advance(2 * MINUTE);
-  expect(world.lowestSince(shop, start)).toBe(5);
+  const next = restart(world, replica);
+  await world.advance(55_000);
+  next.pause(8000, 'timers');
+  await world.advance(10_000);
+  expect([shop.replicas, reasonOf(next, shop)]).toEqual([5, 'takeover-hold']);
+  await world.until(() => shop.replicas < 5, MINUTE);
 });

@@ -79,7 +79,6 @@ export const podAutoscaler = (
 });
 
 const PENDING = { phase: 'Pending' };
-const READY = [{ type: 'Ready', status: 'True' }];
 
 export const pendingPod = (metadata: Naming, spec: Fields): Draft => ({
   apiVersion: 'v1',
@@ -89,11 +88,11 @@ export const pendingPod = (metadata: Naming, spec: Fields): Draft => ({
   status: PENDING,
 });
 
-export const runningStatus = (podIP: string, startedAt: number): Fields => ({
+export const runningStatus = (podIP: string, startedAt: number, readyAt: number): Fields => ({
   phase: 'Running',
   podIP,
   startTime: timestamp(startedAt),
-  conditions: READY,
+  conditions: [{ type: 'Ready', status: 'True', lastTransitionTime: timestamp(readyAt) }],
 });
 
 export interface RawCondition {

@@ -68,7 +68,7 @@ export class ReplicaSet {
     for (const pod of batch) {
       if (pod.state !== 'pending') continue;
       pod.state = 'ready';
-      const status = runningStatus(pod.ip, pod.bornAt);
+      const status = runningStatus(pod.ip, pod.bornAt, this.#nodes.clock.now());
       this.#nodes.store.update('pods', this.#key(pod), (object) => ({ ...object, status }));
       this.#onChange(pod);
     }

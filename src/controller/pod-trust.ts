@@ -1,0 +1,28 @@
+import type { Objects } from './caches.ts';
+
+// Longer than the gaps between the events of a pod that starts normally.
+const QUIET_WATCH_MS = 5000;
+
+/**
+ * A revision's load is a sample scaled up by its ready pods. If the watch hides some, they may
+ * carry most of the load, and the figure is too low to scale down on.
+ */
+export class PodTrust {
+  #raisedAt = 0;
+
+  noteChange(next: Objects, previous: Objects, now: number): void {
+    const rose = (next.deployment?.replicas ?? 0) > (previous.deployment?.replicas ?? 0);
+    if (rose) this.#raisedAt = now;
+  }
+
+  /** `heardAt` is when the watch on pods last showed that it works. */
+  doubts(objects: Objects, windowMs: number, heardAt: number, now: number): boolean {
+    const { pods, deployment, sks } = objects;
+    // The low figures stay in the window after the hidden pods have turned up.
+    if (now < pods.foundLateAt + windowMs) return true;
+    if (pods.ready >= (deployment?.replicas ?? 0)) return false;
+    // With no pod to scale up by, the activator's figure is whole while it stays in the path.
+    if (pods.ready === 0 && sks?.routing.mode !== 'Serve') return false;
+    return heardAt < Math.max(this.#raisedAt, now - QUIET_WATCH_MS);
+  }
+}

@@ -6,6 +6,7 @@ import { BurstGuard, Pace } from './hysteresis.ts';
 import { IDLE, excessBurstCapacity, sampleSize, withFloors, type Verdict } from './knative.ts';
 import type { Reading } from './meter.ts';
 import type { Fleet, SizingReason } from './plan.ts';
+import { RecentPeak } from './recent-peak.ts';
 import { Window, windowSeconds } from './window.ts';
 
 // Pods bought for a backlog should clear it in this time once they are ready. That is short next
@@ -13,6 +14,8 @@ import { Window, windowSeconds } from './window.ts';
 const DRAIN_SECONDS = 1;
 // Chance alone all but never puts a sample of pods this many deviations off.
 const SAMPLING_DEVIATIONS = 4.5;
+// While traffic moves between the activator and the pods, each reports only a part of it.
+const HANDOVER_SECONDS = 2;
 const PASSING = new Set<SizingReason>(['backlog', 'backoff', 'scale-down-rate']);
 
 /** What a policy is shown of one instant. */
@@ -59,6 +62,7 @@ export class AdaptivePolicy {
   readonly #holds = new Holds();
   readonly #burstGuard = new BurstGuard();
   readonly #pace: Pace;
+  readonly #recentNeed = new RecentPeak();
   /** Load without backlog, over the stable window. */
   #loads: Window | undefined;
   /** From the newest sample: the pods it wanted, those without a backlog, the capacity it met. */
@@ -99,7 +103,9 @@ export class AdaptivePolicy {
       demand.load > fleet.ready * noisyTarget ? forNow : Math.min(forNow, fleet.ready);
     const forLoad = withFloors(settings, this.#bursting ? Math.max(steady, forBurst) : steady);
     // Pods that were started for a backlog stay while the present load has a use for them.
-    const pods = Math.max(backlogPods(moment, demand), Math.min(forNow, fleet.replicas));
+    this.#recentNeed.note(second, forNow, HANDOVER_SECONDS + 1);
+    const ofUse = this.#recentNeed.peak(second, HANDOVER_SECONDS + 1)?.value ?? forNow;
+    const pods = Math.max(backlogPods(moment, demand), Math.min(ofUse, fleet.replicas));
     const reason = demand.backlog > 0 ? 'backlog' : 'follows-load';
     this.#wanted = pods > forLoad.pods ? { pods, reason, until: undefined } : forLoad;
     this.#lastingPods = forLoad.pods;

@@ -85,7 +85,7 @@ export class Caches {
       resource: resources.PODS,
       labelSelector: OF_A_REVISION,
       onChange: (next, previous) => {
-        this.#podIndex.update(next, previous, this.pods.synced ? runtime.clock.now() : undefined);
+        this.#podIndex.update(next, previous, this.pods.synced ? runtime.clock : undefined);
         for (const pod of [next, previous]) {
           if (pod) for (const key of byPods.of(groupKey(pod))) onChange(key);
         }
@@ -95,7 +95,8 @@ export class Caches {
   }
 
   get live(): boolean {
-    return this.all.every((informer) => informer.live);
+    // No count is decided from a Metric.
+    return this.all.every((informer) => informer.live || informer === this.metrics);
   }
 
   objects(key: string): Objects | undefined {

@@ -1,7 +1,8 @@
 import type { Objects } from './caches.ts';
 
 // Longer than the gaps between the events of a pod that starts normally.
-const QUIET_WATCH_MS = 5000;
+// With none ready it is shorter, since then all of the load can move out of sight at once.
+const QUIET_WATCH_MS = { someReady: 5000, noneReady: 2500 };
 
 /**
  * A revision's load is a sample scaled up by its ready pods. If the watch hides some, they may
@@ -23,6 +24,7 @@ export class PodTrust {
     if (pods.ready >= (deployment?.replicas ?? 0)) return false;
     // With no pod to scale up by, the activator's figure is whole while it stays in the path.
     if (pods.ready === 0 && sks?.routing.mode !== 'Serve') return false;
-    return heardAt < Math.max(this.#raisedAt, now - QUIET_WATCH_MS);
+    const quietMs = pods.ready > 0 ? QUIET_WATCH_MS.someReady : QUIET_WATCH_MS.noneReady;
+    return heardAt < Math.max(this.#raisedAt, now - quietMs);
   }
 }

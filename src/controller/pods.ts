@@ -1,4 +1,5 @@
 import type { PodView } from '../kube/views.ts';
+import { type Clock, wallTime } from '../runtime/clock.ts';
 import type { ReadyPod } from '../scraper/target.ts';
 import type { PodCounts } from './snapshot.ts';
 
@@ -7,7 +8,7 @@ const LATE_NEWS_MS = 5000;
 
 /** One revision's pods. A change costs the same however many there are. */
 export class PodGroup {
-  /** When we last learnt of a pod that had been ready for a while without our knowing. */
+  /** When we last learnt of a pod that had been there, or ready, for a while. */
   foundLateAt = -Infinity;
   readonly #ready = new Map<string, ReadyPod>();
   readonly #others = { 'not-ready': 0, pending: 0, terminating: 0 };
@@ -50,18 +51,18 @@ export class PodIndex {
     return this.#groups.get(key) ?? NO_PODS;
   }
 
-  /** `now` is undefined during the first list, in which every pod is old news. */
-  update(next: PodView | undefined, previous: PodView | undefined, now: number | undefined): void {
+  /** No clock is given during the first list, in which every pod is old news. */
+  update(next: PodView | undefined, previous: PodView | undefined, clock?: Clock): void {
     const { foundLateAt } = previous ? this.get(groupKey(previous)) : NO_PODS;
     if (previous) this.#count(previous, -1);
     if (!next) return;
     this.#count(next, 1);
     const group = this.#groups.get(groupKey(next));
     if (!group) return;
-    const turnedReady = next.state === 'ready' && previous?.state !== 'ready';
-    const late = turnedReady && now && next.readySince && now - next.readySince > LATE_NEWS_MS;
+    const news = !previous || (next.state === 'ready' && previous.state !== 'ready');
+    const late = news && clock && next.since && wallTime(clock) - next.since > LATE_NEWS_MS;
     // The group of a single pod has just been made anew.
-    group.foundLateAt = late ? now : Math.max(group.foundLateAt, foundLateAt);
+    group.foundLateAt = late ? clock.now() : Math.max(group.foundLateAt, foundLateAt);
   }
 
   #count(pod: PodView, change: 1 | -1): void {

@@ -33,8 +33,8 @@ export interface PodView extends ObjectView {
   readonly state: 'ready' | 'not-ready' | 'pending' | 'terminating' | 'ended';
   readonly ip: string;
   readonly startedAt: number;
-  /** When its Ready condition last changed, or 0. */
-  readonly readySince: number;
+  /** When a ready pod turned ready, and when any other was made. 0 if it does not say. */
+  readonly since: number;
 }
 
 export interface PodAutoscalerView extends ObjectView, RevisionInput {
@@ -91,6 +91,7 @@ interface Raw<Spec = object, Status = object> {
     uid?: string;
     resourceVersion?: string;
     generation?: number;
+    creationTimestamp?: string;
     deletionTimestamp?: string;
     labels?: Strings;
     annotations?: Strings;
@@ -150,13 +151,15 @@ function podState(pod: RawPod): PodView['state'] {
 
 export function podView(raw: unknown): PodView {
   const pod = raw as RawPod;
+  const state = podState(pod);
+  const readySince = findCondition(pod, 'Ready')?.since ?? 0;
   return {
     ...objectView(raw),
     revision: pod.metadata.labels?.[REVISION_LABEL] ?? '',
-    state: podState(pod),
+    state,
     ip: pod.status?.podIP ?? '',
     startedAt: timeOf(pod.status?.startTime),
-    readySince: findCondition(pod, 'Ready')?.since ?? 0,
+    since: state === 'ready' ? readySince : timeOf(pod.metadata.creationTimestamp),
   };
 }
 

@@ -7,7 +7,12 @@ export interface Clock {
   /** Epoch milliseconds, never decreasing. */
   now(): number;
   after(delayMs: number, run: () => void): Timer;
+  /** The time of day, if that can be stepped away from `now`. */
+  wall?(): number;
 }
+
+/** For stamps that other machines make or read, so that setting a wrong clock right cures it. */
+export const wallTime = (clock: Clock): number => clock.wall?.() ?? clock.now();
 
 /** Uniform in [0, 1). Handed in, so that a seed replays a run. */
 export type Random = () => number;
@@ -15,6 +20,7 @@ export type Random = () => number;
 export const systemClock: Clock = {
   // Monotonic: a step of the wall clock must not expire a Lease or empty a window.
   now: () => performance.timeOrigin + performance.now(),
+  wall: () => Date.now(),
   after(delayMs, run) {
     const timeout = setTimeout(run, Math.max(0, Math.ceil(delayMs)));
     return { cancel: () => clearTimeout(timeout) };

@@ -11,8 +11,12 @@ const CALM_ROUNDS = 20;
 const OVERDUE_MS = 6000;
 // After this long, what a pod or an age group last said no longer stands for it.
 const EXPIRY_MS = 15_000;
+// Just after the set of pods changes, load is still on its way to its new places.
+const SETTLING_MS = 2000;
 // How long new pods that cannot be found are suspected of not being routed to yet.
 const ROUTING_LAG_MS = 30_000;
+// The part of the mean load that clears them of it.
+const FAIR_SHARE = 0.5;
 
 type Settings = ScrapeTarget['settings'];
 type Sum = { -readonly [Field in keyof Traffic]: number };
@@ -67,7 +71,9 @@ export class Estimator {
   /** The latest mean of each age group, for rounds in which a balancer shows none of it. */
   #means: { old?: Sample; young?: Sample } = {};
   /** The last estimate that needed no restraint. */
-  #trusted = { pods: 0, load: 0, at: -Infinity };
+  #trusted = { roster: NO_PODS, load: 0, at: -Infinity };
+  /** Earlier answers count in their own round only. Unknown until the next round ends. */
+  #settledAt: number | undefined;
   #changed = false;
   #calmRounds = 0;
 
@@ -82,6 +88,7 @@ export class Estimator {
       this.#samples.clear();
       this.#fresh.clear();
       this.#means = {};
+      this.#settledAt = undefined;
       this.#calmRounds = 0;
     }
     this.#roster = roster;
@@ -105,9 +112,11 @@ export class Estimator {
   /** Ends a round that had at least one answer. `complete` says that it got all it asked for. */
   estimate(settings: Settings, complete: boolean, now: number): Traffic {
     const { pods, old, young } = this.#roster;
+    this.#settledAt ??= now + SETTLING_MS;
+    const oldest = Math.max(this.#settledAt, now - EXPIRY_MS);
     for (const [pod, { at }] of this.#samples) {
       if (this.#fresh.has(pod)) continue;
-      if (this.#changed || now - at > EXPIRY_MS) this.#samples.delete(pod);
+      if (this.#changed || at < oldest) this.#samples.delete(pod);
     }
     let total = nothing();
     const unheard = [this.#addGroup(total, 'old', now), this.#addGroup(total, 'young', now)];
@@ -116,9 +125,11 @@ export class Estimator {
     if (unheard[1]) addTo(total, total, young.length / old.length);
 
     const load = loadOf(total, settings);
-    const grew = pods.length > this.#trusted.pods && now - this.#trusted.at < ROUTING_LAG_MS;
-    if (grew && (!complete || unheard.includes(true))) total = this.#restrain(total, settings);
-    else this.#trusted = { pods: pods.length, load, at: now };
+    const { roster: before, at: trustedAt } = this.#trusted;
+    const grew = pods.length > before.pods.length && now - trustedAt < ROUTING_LAG_MS;
+    const unsure = grew && (!complete || unheard.includes(true));
+    if (unsure && !this.#newPodsShare(load, settings)) total = this.#restrain(total, settings);
+    else this.#trusted = { roster: this.#roster, load, at: now };
 
     // On the way to zero every request matters, and a lone one shows on one pod for one second.
     const sparse = settings.minScale === 0 && load < TOLERANCE * settings.target * pods.length;
@@ -129,6 +140,17 @@ export class Estimator {
     return total;
   }
 
+  /** Whether the new pods that answered carry about their part of `load`, so are routed to. */
+  #newPodsShare(load: number, settings: Settings): boolean {
+    let [sum, count] = [0, 0];
+    for (const [pod, { traffic }] of this.#samples) {
+      if (this.#trusted.roster.byName.has(pod)) continue;
+      sum += loadOf(traffic, settings);
+      count++;
+    }
+    return sum > 0 && sum / count >= (FAIR_SHARE * load) / this.#roster.pods.length;
+  }
+
   /**
    * New pods that cannot be found may not be getting requests either, and then one pod at 700
    * must not be read as 100 such pods. They are assumed to carry what keeps the total unchanged.
@@ -137,7 +159,7 @@ export class Estimator {
     const load = loadOf(total, settings);
     let seen = 0;
     for (const { traffic } of this.#samples.values()) seen += loadOf(traffic, settings);
-    const withoutNewPods = (load * this.#trusted.pods) / this.#roster.pods.length;
+    const withoutNewPods = (load * this.#trusted.roster.pods.length) / this.#roster.pods.length;
     const ceiling = Math.max(seen, withoutNewPods, this.#trusted.load);
     return load > ceiling ? addTo(nothing(), total, ceiling / load) : total;
   }

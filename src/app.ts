@@ -149,7 +149,8 @@ export function startCore(
     scraper,
     shards,
     get ready() {
-      return state === 'running';
+      // A rollout must not remove the old holder for a replica that could never take over.
+      return state === 'running' && (shadow || shards.electing);
     },
     get alive() {
       return state !== 'broken' && controller.alive;

@@ -3,7 +3,7 @@ import type { Duplex } from 'node:stream';
 import { WebSocketServer } from 'ws';
 import type { StatMessage } from '../protocol/stat.ts';
 import { decodeStatMessages } from '../protocol/wire.ts';
-import { every, type Timer } from '../runtime/clock.ts';
+import { every, type Timer, wallTime } from '../runtime/clock.ts';
 import { answerHealth, listen, type Health } from '../runtime/listen.ts';
 import { messageOf } from '../runtime/log.ts';
 import type { Counter, LabelledCounter } from '../runtime/metrics.ts';
@@ -190,7 +190,7 @@ export class StatsServer {
       this.#drop(isBinary ? 'undecodable' : 'text');
       return 0;
     }
-    const now = this.#runtime.clock.now();
+    const now = wallTime(this.#runtime.clock);
     const messages: StatMessage[] = [];
     for (const message of decoded) {
       const admitted = admit(message, now);

@@ -1,6 +1,8 @@
 import type { ApiResult, KubeApi } from '../kube/api.ts';
 import type { Informer } from '../kube/informer.ts';
+import { lacksRight } from '../kube/missing-access.ts';
 import * as resources from '../kube/resources.ts';
+import { deploymentView } from '../kube/views.ts';
 import type { DeploymentView, ObjectView, PodAutoscalerView } from '../kube/views.ts';
 import type { Caches } from './caches.ts';
 import type { Write } from './writes.ts';
@@ -27,8 +29,12 @@ const storeOf = <T extends ObjectView>(
   absorb: (raw) => cache.absorb(resource.view(raw)),
 });
 
-/** A conflict, or the failed test of a JSON Patch: our copy of the object is out of date. */
-export const isConflict = (status: number): boolean => status === 409 || status === 422;
+/** Whether a test in the write's JSON Patch fails on the object as it is now. */
+function isOutdated(write: Write, current: unknown): boolean {
+  const { uid, replicas } = deploymentView(current);
+  if (write.part === 'scale' && replicas !== write.target.replicas) return true;
+  return uid !== write.target?.uid;
+}
 
 /** A JSON Patch that fails if the object was deleted and made again under its name. */
 const patchOf = (object: ObjectView, ...operations: object[]): object[] => [
@@ -86,13 +92,14 @@ export class ObjectWriter {
       result = await this.#api.call({ ...permit, method: 'POST', path: to, body });
     }
     if (result.ok) store.absorb(result.object);
-    else if (isConflict(result.status)) {
-      // The watch will tell us too, but a silent one could take a minute.
-      const { lane, signal } = permit;
-      const current = await this.#api.call({ lane, signal, method: 'GET', path });
-      if (current.ok) store.absorb(current.object);
-    }
-    return result;
+    if (result.ok || (result.status !== 409 && result.status !== 422)) return result;
+    // Our copy may be out of date. The watch would say so, but a silent one could take a minute.
+    const { lane, signal } = permit;
+    const current = await this.#api.call({ lane, signal, method: 'GET', path });
+    if (current.ok) store.absorb(current.object);
+    // A failed test is a conflict, though it has the status of a refusal by a schema or a policy.
+    const conflict = current.ok ? isOutdated(write, current.object) : write.target !== undefined;
+    return conflict ? { ...result, status: 409 } : result;
   }
 
   async #scale(
@@ -118,7 +125,7 @@ export class ObjectWriter {
     };
     const whole = this.#scaleForbidden;
     let result = await patch(whole);
-    if (!result.ok && result.status === 403) {
+    if (!result.ok && lacksRight(result.status, result.message)) {
       result = await patch(!whole);
       if (result.ok) this.#scaleForbidden = !whole;
     }

@@ -4,7 +4,7 @@ import type { ApiFailure } from '../kube/api.ts';
 import { KeyedQueue, type Outcome, RETRY } from '../runtime/keyed-queue.ts';
 import type { LabelledCounter } from '../runtime/metrics.ts';
 import type { Runtime } from '../runtime/runtime.ts';
-import { isConflict, type ObjectWriter } from './object-writer.ts';
+import type { ObjectWriter } from './object-writer.ts';
 import type { Revision } from './revision.ts';
 import { type Kind, KINDS, NEEDED, type Write } from './writes.ts';
 
@@ -138,11 +138,16 @@ export class Writer {
     return isDeepStrictEqual(next?.value, write.value) ? RETRY : 'done';
   }
 
-  /** A 429 can hold a request for seconds. What takes capacity away is asked about again. */
+  /** A 429 can hold a request for seconds. Counts and the way out of Proxy are asked about again. */
   #stillWanted(write: Write, revision: Revision): boolean {
     const latest = (): Plan | undefined => this.#options.refresh(revision.key)?.plan;
-    if (write.part === 'scale' && write.value < write.target.replicas) {
-      return (latest()?.replicas ?? Infinity) <= write.value;
+    if (write.part === 'scale') {
+      const { replicas, reason } = latest() ?? {};
+      if (replicas === undefined) return false;
+      if (write.value < write.target.replicas) return replicas <= write.value;
+      // Load that has eased a little is no reason to hold back pods, but a new limit is.
+      const capped = reason === 'max-scale' || reason === 'pinned';
+      return capped ? replicas >= write.value : replicas > write.target.replicas;
     }
     const serves = write.part === 'spec' && 'mode' in write.value && write.value.mode === 'Serve';
     return !serves || latest()?.mode === 'Serve';
@@ -160,7 +165,7 @@ export class Writer {
       this.#runtime.log.failure('a write failed; trying again', `${kind} ${status}`, fields);
     }
     // A sick API server would not take an Event either.
-    const refused = status >= 400 && status < 429 && !going && !isConflict(status);
+    const refused = status >= 400 && status < 429 && !going && status !== 409;
     if (refused) this.#options.onFailure(revision, revision.lastFailure.message);
     return { retryAfterMs: Math.min(retryAfterMs, MAX_RETRY_AFTER_MS) };
   }

@@ -4,14 +4,17 @@ import type { Lane } from './transport.ts';
 
 // Callers bound their own concurrency, so only a bug could queue this many.
 export const MAX_WAITING = 10_000;
+// Under a rate limit, a request that has waited this long goes before more urgent lanes.
+const STARVED_MS = 10_000;
 
 interface LaneState {
-  readonly waiting: Set<() => void>;
+  /** With the time of arrival, oldest first. */
+  readonly waiting: Map<() => void, number>;
   active: number;
   pausedUntil: number;
 }
 
-const idleLane = (): LaneState => ({ waiting: new Set(), active: 0, pausedUntil: 0 });
+const idleLane = (): LaneState => ({ waiting: new Map(), active: 0, pausedUntil: 0 });
 
 export interface RateLimit {
   /** Requests a second over all lanes but the Leases'. No limit if absent. */
@@ -47,7 +50,7 @@ export class Admission {
 
   /** Calls `start` when its turn comes, perhaps at once. It must be followed by `leave`. */
   enter(lane: Lane, start: () => void): void {
-    this.#lanes[lane].waiting.add(start);
+    this.#lanes[lane].waiting.set(start, this.#clock.now());
     this.#admit();
   }
 
@@ -72,10 +75,10 @@ export class Admission {
   #admit(): void {
     const now = this.#clock.now();
     let next = Infinity;
-    for (const lane of LANES) {
+    for (const lane of this.#order(now)) {
       const state = this.#lanes[lane];
       const metered = lane !== 'lease';
-      for (const start of state.waiting) {
+      for (const start of state.waiting.keys()) {
         if (state.active >= LANE_LIMITS[lane].width) break;
         const at = Math.max(state.pausedUntil, metered ? this.#paidAt - this.#burstMs : 0);
         if (at > now) {
@@ -91,6 +94,13 @@ export class Admission {
       }
     }
     if (next < (this.#alarm?.at ?? Infinity)) this.#wakeAt(next);
+  }
+
+  #order(now: number): readonly Lane[] {
+    if (this.#intervalMs === 0) return LANES;
+    const since = (lane: Lane): number =>
+      Math.min(now - STARVED_MS, this.#lanes[lane].waiting.values().next().value ?? now);
+    return LANES.toSorted((a, b) => since(a) - since(b));
   }
 
   #wakeAt(at: number): void {

@@ -4,6 +4,10 @@ const PATH =
   /^\/(?:api|apis\/([^/]+))\/[^/]+(?:\/namespaces\/[^/?]+)?\/([^/?]+)(\/[^/?]+)?(\/[^/?]+)?/;
 // Admission also answers 403, and no Role would help there.
 const NOT_ABOUT_RIGHTS = /being terminated|exceeded quota|admission|denied request/i;
+
+export const lacksRight = (status: number, message: string): boolean =>
+  status === 403 && !NOT_ABOUT_RIGHTS.test(message);
+
 const VERBS: Readonly<Record<string, string>> = { POST: 'create', PUT: 'update' };
 
 /** A request in the words of a Role: `patch`, `deployments.apps/scale`. */
@@ -26,7 +30,7 @@ export class MissingAccess {
   refused(method: string, path: string, status: number, message: string): void {
     if (status !== 403 && status !== 404) return;
     const { verb, resource } = ruleOf(method, path);
-    const missing = status === 403 ? !NOT_ABOUT_RIGHTS.test(message) : /^(list|watch)$/.test(verb);
+    const missing = status === 404 ? /^(list|watch)$/.test(verb) : lacksRight(status, message);
     if (!missing || this.#named.has(`${verb} ${resource}`)) return;
     this.#named.add(`${verb} ${resource}`);
     if (status === 404) {

@@ -22,7 +22,7 @@ export interface QueueOptions<K> {
 type Entry = { priority: number; failures: number } & (
   | { state: 'waiting' }
   | { state: 'running'; again: boolean; removed: boolean }
-  | { state: 'backing-off'; timer: Timer }
+  | { state: 'backing-off'; timer: Timer; holdsBackFrom: number }
 );
 
 /** Each key is there once and has one worker, so any rate of `add` costs bounded memory. */
@@ -59,7 +59,7 @@ export class KeyedQueue<K> {
     return this.#entries.get(key)?.failures === 0;
   }
 
-  /** The latest priority counts. A key that is backing off goes on waiting. */
+  /** The latest priority counts. A key that is backing off waits, unless it has become more urgent. */
   add(key: K, priority: number): void {
     if (this.#stopped) return;
     const entry = this.#entries.get(key);
@@ -67,6 +67,10 @@ export class KeyedQueue<K> {
     if (entry.state === 'running') entry.again = true;
     if (entry.state === 'waiting' && entry.priority !== priority) {
       this.#waiting[entry.priority]?.delete(key);
+      return this.#enqueue(key, priority, entry.failures);
+    }
+    if (entry.state === 'backing-off' && priority < entry.holdsBackFrom) {
+      entry.timer.cancel();
       return this.#enqueue(key, priority, entry.failures);
     }
     entry.priority = priority;
@@ -146,7 +150,15 @@ export class KeyedQueue<K> {
     const failures = earlier + 1;
     const waitMs = outcome.retryAfterMs + backoffMs(failures, this.#options.backoff, random);
     const timer = clock.after(waitMs, () => this.#enqueue(key, resting.priority, failures));
-    const resting: Entry = { state: 'backing-off', timer, priority: entry.priority, failures };
+    // A delay that the server asked for binds every priority.
+    const holdsBackFrom = outcome.retryAfterMs > 0 ? 0 : priority;
+    const resting: Entry = {
+      state: 'backing-off',
+      timer,
+      priority: entry.priority,
+      failures,
+      holdsBackFrom,
+    };
     this.#entries.set(key, resting);
   }
 }

@@ -1,5 +1,5 @@
 import type { StatMessage } from '../protocol/stat.ts';
-import type { Clock } from '../runtime/clock.ts';
+import { type Clock, wallTime } from '../runtime/clock.ts';
 import type { LabelledCounter } from '../runtime/metrics.ts';
 
 export const FORWARD_OUTCOMES = ['sent', 'expired', 'overflowed'] as const;
@@ -36,7 +36,7 @@ export class Backlog {
 
   /** Empties the backlog, and returns what has not expired. */
   take(): StatMessage[] {
-    const oldest = (this.#clock.now() - MAX_AGE_MS) / 1000;
+    const oldest = (wallTime(this.#clock) - MAX_AGE_MS) / 1000;
     const fresh = this.#messages.filter(({ stat }) => stat.timestamp >= oldest);
     this.#outcomes.add('expired', this.#messages.length - fresh.length);
     this.#messages = [];

@@ -35,6 +35,13 @@ interface Shard {
   readonly forwarder: Forwarder;
 }
 
+// A holder without an address: the forwarder then dials the bucket's Service.
+const WHOEVER_HOLDS_IT = 'unknown';
+
+/** With a lapsed Lease we may be cut off, and another replica may hold it without our knowing. */
+const recipientOf = (elector: Elector): string | undefined =>
+  elector.held && !elector.permit ? WHOEVER_HOLDS_IT : elector.lastRival;
+
 const ANNOUNCEMENTS: Readonly<Record<LeaseEvent, readonly ['info' | 'warn', string]>> = {
   acquired: ['info', 'took over a bucket'],
   lapsed: ['warn', 'a Lease was not renewed in time, so its writes have stopped'],
@@ -91,8 +98,14 @@ export class Shards {
     return this.#shardOf(key)?.elector.permit;
   }
 
+  /** False while the Lease has lapsed, so that what we forward then cannot come back to us. */
   holdsBucket(name: string): boolean {
-    return this.#shards.some(({ elector }) => elector.held && elector.name === name);
+    return this.#shards.some(({ elector }) => elector.name === name && elector.permit);
+  }
+
+  /** False until a Lease has been read, which proves the right to take part. */
+  get electing(): boolean {
+    return this.#shards.some(({ elector }) => elector.freeAt < Infinity);
   }
 
   /** A pod name. */
@@ -125,7 +138,7 @@ export class Shards {
       timing: timingOf(settings),
       onEvent: (elector, event) => this.#announce(elector, event),
       onNews: () => {
-        for (const { elector, forwarder } of this.#shards) forwarder.aim(elector.lastRival);
+        for (const { elector, forwarder } of this.#shards) forwarder.aim(recipientOf(elector));
       },
     });
     this.#buckets = buckets;
@@ -151,7 +164,7 @@ export class Shards {
   #send({ elector, forwarder }: Shard, messages: StatMessage[]): void {
     if (messages.length === 0) return;
     if (elector.held) this.#options.deliver(messages);
-    else forwarder.forward(messages);
+    if (!elector.permit) forwarder.forward(messages);
   }
 
   #announce(elector: Elector, event: LeaseEvent): void {
@@ -161,6 +174,9 @@ export class Shards {
     this.#options.onChange();
     const shard = this.#shards.find((each) => each.elector === elector);
     if (shard && event === 'acquired') this.#send(shard, shard.forwarder.drain());
+    // What was kept during the lapse has been delivered here as well.
+    if (event === 'resumed') shard?.forwarder.drain();
+    shard?.forwarder.aim(recipientOf(elector));
     const { permit, name } = elector;
     if (!permit) return;
     const { namespace, podIp: ip } = this.#options.identity;

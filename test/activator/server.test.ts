@@ -34,6 +34,15 @@ describe('probes', () => {
 });
 
 describe('the WebSocket', () => {
+  test('stamps are judged by the time of day, so a corrected clock needs no restart', async () => {
+    const { connect, received, clock, second } = await startServer();
+    Object.assign(clock, { wall: () => clock.now() + 100_000 });
+    const socket = await connect();
+    socket.send(encodeStatMessages([report({ timestamp: second + 100 })]));
+    await roundTrip(socket);
+    expect(received).toEqual([report({ timestamp: second + 100 })]);
+  });
+
   test('bad input is dropped and counted, and the link stays open', async () => {
     const { connect, received, metrics, second } = await startServer();
     const socket = await connect();

@@ -41,7 +41,7 @@ test('a new revision does not wait behind 2,000 found at the start (keda#3730)',
 });
 
 test('events that change nothing we use cause no write, decision or reconnect', async () => {
-  const { world, replica, shop } = await running(3, { annotations: DIRECT });
+  const { world, replica } = await running(3, { annotations: DIRECT });
   const decisions = () => replica.runtime.metrics.value('tidegate_decisions_total');
   const [start, before, connections] = [world.now, decisions(), [...replica.scrapes.open]];
   for (let i = 0; i < 200; i++) {

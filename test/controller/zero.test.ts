@@ -110,15 +110,17 @@ test('with scale to zero turned off, one pod stays', async () => {
 });
 
 test('a scale to zero that a 429 holds back is withdrawn by a request', async () => {
-  const { world, shop } = await running(1, { annotations: DIRECT });
+  const { world, replica, shop } = await running(1, { annotations: DIRECT });
   const other = world.add('other-00001', { demand: 5 });
   shop.demand = 0;
   await world.until(() => shop.condition('Active') === 'False');
   let refusals = 1;
   world.api.fault = ({ subresource }) =>
     subresource === 'scale' && refusals-- > 0 ? { status: 429, retryAfterMs: 10_000 } : undefined;
+  await world.advance(3000);
   other.demand = 33;
-  await world.advance(8000);
+  await world.until(() => reasonOf(replica, shop) === 'at-zero');
+  await world.advance(100);
   expect([refusals, shop.replicas]).toEqual([0, 1]);
   const start = world.now;
   shop.demand = 1;

@@ -73,6 +73,17 @@ test('a rate limit serves scaling first and leaves Leases alone', async () => {
   expect(sent).toEqual(['status@0', 'status@0', 'lease@0', 'scale@100', 'status@200']);
 });
 
+test('a rate limit starves no lane for longer than it takes to serve what came before', async () => {
+  const { call, clock, sent } = setUp(() => OK, { qps: 1, burst: 1 });
+  void call('scale');
+  void call('status');
+  for (let second = 0; second < 20; second++) {
+    void call('scale');
+    await clock.advance(1000);
+  }
+  expect(sent).toContain('status@11000');
+});
+
 test('the guard is asked after the wait, and an aborted call leaves the queue', async () => {
   const { call, clock, sent } = setUp(() => ({ status: 429, body: '' }));
   await call('scale');

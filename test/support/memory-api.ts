@@ -27,6 +27,7 @@ export interface ApiFault {
   replyDelayMs?: number;
   /** Refuses it without carrying it out. */
   status?: number;
+  message?: string;
   retryAfterMs?: number;
   /** The connection breaks before the request is carried out, or after. */
   reset?: 'before' | 'after';
@@ -104,8 +105,8 @@ export class MemoryApi {
         if (fault.reset === 'before') return exchange.break();
         if (!fault.status) return serve(exchange);
         call.status = fault.status;
-        const body = failure({ code: fault.status, reason: '', message: 'an injected fault' });
-        const { status, retryAfterMs } = fault;
+        const { status, retryAfterMs, message = 'an injected fault' } = fault;
+        const body = failure({ code: status, reason: '', message });
         exchange.answer({ status, body: JSON.stringify(body), retryAfterMs });
       });
     });

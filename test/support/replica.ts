@@ -117,7 +117,7 @@ export class Replica {
     const byService = ip === BUCKET_SERVICE_IP || world.network.mesh !== 'none';
     const address = byService ? endpoint?.addresses[0] : ip;
     const peer = world.replicas.find((other) => other.listening && other.ip === address);
-    return peer?.identity === world.holderOf(bucket) ? peer : undefined;
+    return peer?.core.shards.holdsBucket(bucket) ? peer : undefined;
   }
 
   #linkTo(peer: Replica, onClose: () => void) {

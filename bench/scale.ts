@@ -14,12 +14,16 @@ interface Case {
   pods: number;
   /** Measures the start, up to the adoption of every revision, and not the steady state. */
   cold?: boolean;
+  /** The load changes every second, so that no scrape round can be a short one. */
+  noisy?: boolean;
 }
 
 const CASES: Record<string, Case> = {
   'busy-100': { revisions: 100, pods: 3 },
   'busy-1000': { revisions: 1000, pods: 3 },
   'busy-3000': { revisions: 3000, pods: 3 },
+  'noisy-1000': { revisions: 1000, pods: 3, noisy: true },
+  'noisy-3000': { revisions: 3000, pods: 3, noisy: true },
   'idle-10000': { revisions: 10_000, pods: 0 },
   'wide-5000': { revisions: 1, pods: 5000 },
   'cold-list': { revisions: 5000, pods: 10, cold: true },
@@ -44,11 +48,11 @@ const options = program.opts<{
   bundle: string;
 }>();
 
-function shrunk({ revisions, pods, cold = false }: Case): Case {
+function shrunk(size: Case): Case {
   const divided = (count: number) => Math.ceil(count / options.shrink);
-  return revisions > 1
-    ? { revisions: divided(revisions), pods, cold }
-    : { revisions, pods: divided(pods), cold };
+  return size.revisions > 1
+    ? { ...size, revisions: divided(size.revisions) }
+    : { ...size, pods: divided(size.pods) };
 }
 
 function populate(cluster: Cluster, { revisions, pods }: Case) {
@@ -103,8 +107,15 @@ async function measure(testbed: Testbed, size: Case) {
 
   if (!size.cold) {
     await adoption();
+    // Two requests either way: more than a scrape tolerates, and less than a pod.
+    let swing = size.noisy ? 2 : 0;
+    const noise = setInterval(() => {
+      swing = -swing;
+      if (swing) for (const app of apps) app.demand = size.pods * 7 - 3 + swing;
+    }, 1000).unref();
     await sleep(options.warm * 1000);
     const steady = await cost(testbed, () => sleep(options.seconds * 1000));
+    clearInterval(noise);
     return { ...row, ...steady, 'Scale writes': rescaled };
   }
   let listedSeconds = 0;

@@ -1,7 +1,8 @@
 // Stand-ins for the controllers around an autoscaler, which keep their objects in a real API server.
+import { podSpec } from '../../src/demo/cluster/manifests.ts';
 import type { AdminClient } from '../../test/support/admin-client.ts';
 import { SYSTEM_NAMESPACE } from '../../test/support/sandbox.ts';
-import { CONTAINERS, NAMESPACE, PATHS } from './objects.ts';
+import { NAMESPACE, PATHS } from './objects.ts';
 import type { Deployment, PodAutoscaler, ServerlessService } from './objects.ts';
 import { Revision } from './revision.ts';
 import type { Pod } from './revision.ts';
@@ -83,7 +84,7 @@ export class Fleet {
       spec: {
         replicas,
         selector: { matchLabels: selector },
-        template: { metadata: { labels }, spec: { containers: CONTAINERS } },
+        template: { metadata: { labels }, spec: podSpec(true) },
       },
     });
     for (const service of [name, `${name}-private`]) {

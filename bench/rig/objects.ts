@@ -12,20 +12,6 @@ export const PATHS = {
   serverlessServices: `/apis/networking.internal.knative.dev/v1alpha1/namespaces/${NAMESPACE}/serverlessservices`,
 };
 
-// A real queue-proxy container carries about forty variables, so pods weigh what real ones do.
-export const CONTAINERS = [
-  { name: 'user-container', image: 'app' },
-  {
-    name: 'queue-proxy',
-    image: 'queue',
-    ports: [{ name: 'http-autometric', containerPort: 9090 }],
-    env: Array.from({ length: 40 }, (_, i) => ({
-      name: `SERVING_SETTING_${i}`,
-      value: `value-of-setting-${i}`,
-    })),
-  },
-];
-
 interface Status {
   readonly observedGeneration?: number;
   readonly conditions?: readonly { type: string; status: string }[];

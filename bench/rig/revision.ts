@@ -1,8 +1,9 @@
 // One revision's ReplicaSet, kubelet and ServerlessService controller.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { podSpec } from '../../src/demo/cluster/manifests.ts';
 import type { AdminClient } from '../../test/support/admin-client.ts';
-import { CONTAINERS, PATHS } from './objects.ts';
+import { PATHS } from './objects.ts';
 import type { PodAutoscaler, ServerlessService } from './objects.ts';
 
 export interface Pod {
@@ -124,7 +125,7 @@ export class Revision {
     this.#pods.push(pod);
     await this.#api.create(PATHS.pods, {
       metadata: { name: pod.name, labels: this.labels },
-      spec: { containers: CONTAINERS },
+      spec: podSpec(true),
     });
     void sleep(POD_START_MS).then(() => this.#markReady(pod));
   }

@@ -57,28 +57,21 @@ test('an activator that has been silent since before a takeover lowers nothing',
   expect(world.lowestSince(shop, start)).toBe(5);
 });
 
-test('pods that a silent watch hides do not make the load look small', async () => {
-  const { world, shop } = await running(1, { annotations: DIRECT });
-  for (const watch of podWatches(world)) watch.silence();
-  shop.demand = 33;
-  await world.until(() => shop.ready.length === 5);
-  const start = world.now;
-  await world.advance(2 * MINUTE);
-  expect(world.lowestSince(shop, start)).toBe(5);
-});
-
-test('figures taken while pods were hidden lower nothing once they turn up', async () => {
-  const annotations = { ...DIRECT, 'tidegate.dev/policy': 'knative' };
-  const { world, shop } = await running(1, { annotations });
-  for (const watch of podWatches(world)) watch.silence();
-  shop.demand = 33;
-  await world.until(() => shop.ready.length === 5);
-  const start = world.now;
-  await world.advance(2 * MINUTE);
-  expect(world.lowestSince(shop, start)).toBe(5);
-  shop.demand = 5;
-  await world.until(() => shop.replicas === 1, MINUTE);
-});
+test.each(['adaptive', 'knative'])(
+  'under %s, hidden pods lower nothing, even once found',
+  async (policy) => {
+    const annotations = { ...DIRECT, 'tidegate.dev/policy': policy };
+    const { world, shop } = await running(1, { annotations });
+    for (const watch of podWatches(world)) watch.silence();
+    shop.demand = 33;
+    await world.until(() => shop.ready.length === 5);
+    const start = world.now;
+    await world.advance(2 * MINUTE);
+    expect(world.lowestSince(shop, start)).toBe(5);
+    shop.demand = 5;
+    await world.until(() => shop.replicas === 1, MINUTE);
+  },
+);
 
 test('traffic that moves from the activator to hidden pods is not idleness', async () => {
   const { world, shop } = await running(0, { annotations: DIRECT });

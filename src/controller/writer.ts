@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Plan } from '../autoscaler/plan.ts';
 import type { ApiFailure } from '../kube/api.ts';
+import type { Timer } from '../runtime/clock.ts';
 import { KeyedQueue, type Outcome, RETRY } from '../runtime/keyed-queue.ts';
 import type { LabelledCounter } from '../runtime/metrics.ts';
 import type { Runtime } from '../runtime/runtime.ts';
@@ -13,6 +14,8 @@ const SCALING = { wake: 32, up: 24, mode: 16, down: 12, create: 12, chore: 8 };
 const REPORTING = { status: 8, metric: 4, 'metric-status': 2 };
 // No answer may put a revision out of action for longer.
 const MAX_RETRY_AFTER_MS = 30_000;
+// After a storm of wake-ups the API server is busy making their pods.
+const AFTER_STORM_MS = 2000;
 const rank = <T extends object>(order: T, name: keyof T & string): number =>
   Object.keys(order).indexOf(name);
 
@@ -36,6 +39,7 @@ export class Writer {
   readonly #reporting: KeyedQueue<string>;
   readonly #written: LabelledCounter<Kind>;
   readonly #failed: LabelledCounter<Kind>;
+  #storm: Timer | undefined;
 
   constructor(runtime: Runtime, options: WriterOptions) {
     this.#runtime = runtime;
@@ -43,14 +47,14 @@ export class Writer {
     this.#scaling = new KeyedQueue(runtime, {
       slots: Object.values(SCALING),
       backoff: { firstMs: 200, maxMs: 10_000 },
-      work: (job) => this.#work(job).finally(() => this.#reporting.wake()),
+      work: (job) => this.#work(job).finally(() => this.#afterScaling()),
     });
     this.#reporting = new KeyedQueue(runtime, {
       slots: Object.values(REPORTING),
       backoff: { firstMs: 500, maxMs: 30_000 },
       work: (job) => this.#work(job),
       // In a storm of wake-ups, the API server's time is better spent on them.
-      yields: () => this.#scaling.hasWaiting(rank(SCALING, 'wake')),
+      yields: () => this.#storm !== undefined || this.#wakesWaiting,
     });
     const { metrics } = runtime;
     const byKind = { label: 'kind', values: KINDS };
@@ -109,6 +113,20 @@ export class Writer {
 
   async stop(): Promise<void> {
     await Promise.all([this.#scaling.stop(), this.#reporting.stop()]);
+    this.#storm?.cancel();
+  }
+
+  get #wakesWaiting(): boolean {
+    return this.#scaling.hasWaiting(rank(SCALING, 'wake'));
+  }
+
+  #afterScaling(): void {
+    if (!this.#wakesWaiting) return this.#reporting.wake();
+    this.#storm?.cancel();
+    this.#storm = this.#runtime.clock.after(AFTER_STORM_MS, () => {
+      this.#storm = undefined;
+      this.#reporting.wake();
+    });
   }
 
   #report(kind: keyof typeof REPORTING, revision: Revision): void {

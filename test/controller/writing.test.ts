@@ -139,3 +139,16 @@ test('a report on an unknown revision is counted and allocates nothing', async (
   expect([...replica.core.revisions.summaries()]).toHaveLength(1);
   expect(replica.runtime.metrics.value('tidegate_stats_unused_total', 'unknown-revision')).toBe(1);
 });
+
+test('status waits until a storm of wake-ups has passed, and then catches up', async () => {
+  const { world } = await running(0);
+  const apps = Array.from({ length: 100 }, (_, i) => world.add(`app${i}-00001`));
+  await world.until(() => apps.every((app) => world.settled(app, 0)));
+  await world.advance(10_000);
+  const start = world.now;
+  for (const app of apps) app.demand = 1;
+  await world.advance(1900);
+  expect(apps.every((app) => app.replicas === 1)).toBe(true);
+  expect(world.writesSince(start).filter((call) => call.subresource === 'status')).toEqual([]);
+  await world.until(() => apps.every((app) => world.settled(app, 1)), 5000);
+});

@@ -4,6 +4,7 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { devNull } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { format } from 'prettier';
+import { REASONS } from '../src/autoscaler/reasons.ts';
 import { FAMILIES } from '../src/cardinality/families.ts';
 import { LOOPBACK, LOOPBACK_ONLY } from '../src/demo/cluster/addresses.ts';
 import { Cluster } from '../src/demo/cluster/cluster.ts';
@@ -88,6 +89,10 @@ function blocksOf(metrics: Metric[]): Record<string, string> {
       perRevision.map((m) => [code(m.name), summed.includes(m) ? 'summed' : 'left out', m.help]),
     ),
     process: table(['Metric', 'Type', 'Series', 'Meaning'], wide.map(processRow)),
+    reasons: table(
+      ['Reason', 'Meaning'],
+      Object.entries(REASONS).map(([reason, words]) => [code(reason), words]),
+    ),
     labels: wide.flatMap(labelLine).join('\n'),
   };
 }

@@ -19,7 +19,7 @@ Examples:
   tidegate explain                        a table of all revisions
   tidegate explain shop/checkout          a Service or a revision, through the kubeconfig
   tidegate explain checkout --shadow      what a shadow would do
-  tidegate explain --url localhost:9090   the demo, or a forwarded port`;
+  tidegate explain --url localhost:9090   a forwarded port, or the address that the demo prints`;
 
 const CLUSTER_OPTIONS = ['kubeconfig', 'context', 'systemNamespace', 'shadow', 'pod', 'port'];
 

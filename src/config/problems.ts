@@ -30,4 +30,9 @@ export function printable(text: string): string {
 export const quote = (text: string): string => printable(JSON.stringify(shorten(text)));
 
 export const expected = (expects: string, raw: string): string =>
-  `expected ${expects}, got ${quote(raw)}`;
+  `expected ${expects}, got ${quote(raw)}${unitHint(expects, raw)}`;
+
+function unitHint(expects: string, raw: string): string {
+  const bare = expects.startsWith('a duration') && /^[1-9]\d{0,9}$/.test(raw);
+  return bare ? `; it needs a unit, as in "${raw}s"` : '';
+}

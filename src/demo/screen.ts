@@ -1,5 +1,5 @@
 import type { WriteStream } from 'node:tty';
-import { changes, frame, invitation, summary, type Scene } from './view.ts';
+import { changes, frame, invitation, legend, summary, type Scene } from './view.ts';
 
 export interface Screen {
   show(scene: Scene): void;
@@ -25,7 +25,8 @@ function plainScreen(out: WriteStream): Screen {
     show(scene) {
       // Lines for a reader that has stalled would pile up without limit.
       if (out.writableNeedDrain) return;
-      print(out, [...(before ? [] : invitation(scene)), ...changes(scene, before)]);
+      const opening = before ? [] : [...invitation(scene), ...legend(scene)];
+      print(out, [...opening, ...changes(scene, before)]);
       before = scene;
     },
     close: (scene) => print(out, summary(scene)),

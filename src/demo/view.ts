@@ -143,6 +143,12 @@ export function frame(scene: Scene, terminal: Terminal): string[] {
   return [...lines.slice(0, room).map((line) => paint(line, terminal)), ...footer];
 }
 
+/** What the plain lines are about. The live view has it beside each chart. */
+export const legend = (scene: Scene): string[] => [
+  ...scene.revisions.map(({ name, about }) => `  ${name}: ${about}`),
+  'Load is the requests in flight at that instant. Pods follow averages, and so trail it.',
+];
+
 /** One line for each revision whose replicas or reason changed. */
 export function changes(scene: Scene, before: Scene | undefined): string[] {
   const width = Math.max(...scene.revisions.map(({ name }) => name.length));

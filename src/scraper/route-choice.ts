@@ -42,9 +42,12 @@ const BY_VERDICT = {
     cluster: found('direct', 'Other pods in the cluster answer at their own IPs.'),
   },
   'not-addressable': {
-    revision: found('service', 'A request to one of its pods was answered by another.'),
-    namespace: found('service', 'In its namespace, a request to one pod was answered by another.'),
-    cluster: found('service', 'In this cluster, a request to one pod was answered by another.'),
+    revision: found('service', 'A mesh balances requests to its pods, which is fine.'),
+    namespace: found(
+      'service',
+      'A mesh balances requests to pods in its namespace, which is fine.',
+    ),
+    cluster: found('service', 'A mesh balances requests to pods in this cluster, which is fine.'),
   },
 };
 

@@ -1,4 +1,4 @@
-// Puts a revision's latest plan into words. It works nothing out again.
+// Puts a revision's latest plan into words. It decides nothing again.
 import { REASONS } from '../autoscaler/reasons.ts';
 import type { SettingOrigin } from '../config/types.ts';
 import type { RevisionDetail } from '../controller/snapshot.ts';
@@ -35,8 +35,9 @@ function headline(revision: RevisionDetail, shadow: boolean): string {
   if (replicas !== undefined && (shadow || replicas !== want)) {
     clauses.push(`${shadow ? 'the live autoscaler set' : 'its Deployment has'} ${replicas}`);
   }
-  const unready = pods.notReady > 0 ? `, ${pods.notReady} not ready` : '';
-  return `${keyOf(revision)} ${clauses.join('; ')} (${pods.ready} ready${unready}).`;
+  const others = { 'not ready': pods.notReady - pods.terminating, leaving: pods.terminating };
+  const rest = Object.entries(others).map(([state, n]) => (n > 0 ? `, ${n} ${state}` : ''));
+  return `${keyOf(revision)} ${clauses.join('; ')} (${pods.ready} ready${rest.join('')}).`;
 }
 
 function why({ reason, until }: RevisionDetail, now: number): string {
@@ -49,12 +50,14 @@ function load({ sizing, settings, pods }: RevisionDetail): string {
   const unit = settings.metric === 'rps' ? 'requests a second' : 'requests in flight';
   // The setting named `target` is the total, which surprises people unless the share is shown.
   const share = `${amount((100 * settings.target) / settings.total)}% of ${amount(settings.total)}`;
-  const target = `The target is ${amount(settings.target)} per pod (${share}).`;
-  if (!sizing) return `${pods.ready > 0 ? 'Unknown' : 'None reported'}. ${target}`;
+  const target = `The target is ${amount(settings.target)} per pod (${share})`;
+  if (!sizing) return `${pods.ready > 0 ? 'Unknown' : 'None reported'}. ${target}.`;
+  const needed = counted(Math.ceil(sizing.stable / settings.target), 'pod');
   const doubt = sizing.fresh || pods.ready === 0 ? '' : ' The newest seconds are unknown.';
   return (
     `${amount(sizing.stable)} ${unit} over the last ${duration(settings.stableWindowMs)}, ` +
-    `${amount(sizing.panic)} over the last ${duration(settings.panicWindowMs)}.${doubt} ${target}`
+    `${amount(sizing.panic)} over the last ${duration(settings.panicWindowMs)}.${doubt} ` +
+    `${target}, so the longer average alone needs ${needed}.`
   );
 }
 

@@ -13,7 +13,7 @@ test('a bad value keeps its last good one, and the other keys apply', () => {
   const result = autoscaler({ 'stable-window': '90s' }, { 'stable-window': '9', 'max-scale': '4' });
   expect(result.autoscaler).toMatchObject({ 'stable-window': 90_000, 'max-scale': 4 });
   expect(result.said).toEqual([
-    'stable-window: expected a duration from 6s to 1h, in whole seconds, got "9"; using 90s',
+    'stable-window: expected a duration from 6s to 1h, in whole seconds, got "9"; it needs a unit, as in "9s"; using 90s',
   ]);
 });
 

@@ -39,7 +39,7 @@ test('it scales, its page and its explain command work, and Ctrl-C ends it with 
 test('it ends by itself after --duration', async () => {
   const { output, exit } = demo('--duration', '1s');
   expect(await exit).toBe(0);
-  expect(output.stdout).toContain('After 0:01');
+  expect(output.stdout).toMatch(/a slow tide\n.*After 0:01/s);
 });
 
 test('it ends when its reader leaves', async () => {

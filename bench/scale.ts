@@ -12,7 +12,7 @@ import { bundleOption, mebibytes, meshOption, Testbed } from './embedded/testbed
 interface Case {
   revisions: number;
   pods: number;
-  /** Measures the start, up to the adoption of every revision, and not the steady state. */
+  /** Measures the first list and the time after it. The case is past capacity, so never settles. */
   cold?: boolean;
   /** The load changes every second, so that no scrape round can be a short one. */
   noisy?: boolean;
@@ -93,7 +93,7 @@ async function measure(testbed: Testbed, size: Case) {
   cluster.store.subscribe('deployments', () => rescaled++);
   const started = performance.now();
   const elapsedSeconds = () => (performance.now() - started) / 1000;
-  const row = { Revisions: apps.length, Pods: apps.length * size.pods, 'Adopted (s)': 0 };
+  const row = { Revisions: apps.length, Pods: apps.length * size.pods };
   const adoption = async () => {
     const adopted = (app: (typeof apps)[number]) =>
       size.pods > 0
@@ -101,12 +101,12 @@ async function measure(testbed: Testbed, size: Case) {
         : app.condition('Active') === 'False';
     const reported = () => cluster.store.objects('metrics').size === apps.length;
     await testbed.until('adoption', () => reported() && apps.every(adopted), ADOPTION_LIMIT_MS);
-    row['Adopted (s)'] = elapsedSeconds();
+    return elapsedSeconds();
   };
   await testbed.boot();
 
   if (!size.cold) {
-    await adoption();
+    const adoptedSeconds = await adoption();
     // Two requests either way: more than a scrape tolerates, and less than a pod.
     let swing = size.noisy ? 2 : 0;
     const noise = setInterval(() => {
@@ -116,13 +116,13 @@ async function measure(testbed: Testbed, size: Case) {
     await sleep(options.warm * 1000);
     const steady = await cost(testbed, () => sleep(options.seconds * 1000));
     clearInterval(noise);
-    return { ...row, ...steady, 'Scale writes': rescaled };
+    return { ...row, 'Adopted (s)': adoptedSeconds, ...steady, 'Scale writes': rescaled };
   }
   let listedSeconds = 0;
   const start = async () => {
     await testbed.until('the caches', async () => (await testbed.get('/readyz')).ok);
     listedSeconds = elapsedSeconds();
-    await adoption();
+    await sleep(options.seconds * 1000);
   };
   const starting = cost(testbed, start);
   const { pongMs, probeMs } = await timeAnswers(testbed.statsPort, starting);

@@ -118,21 +118,23 @@ async function measure(testbed: Testbed, size: Case) {
     clearInterval(noise);
     return { ...row, 'Adopted (s)': adoptedSeconds, ...steady, 'Scale writes': rescaled };
   }
-  let listedSeconds = 0;
-  const start = async () => {
-    await testbed.until('the caches', async () => (await testbed.get('/readyz')).ok);
-    listedSeconds = elapsedSeconds();
-    await sleep(options.seconds * 1000);
+  const slowest = async (work: Promise<unknown>) => {
+    const { pongMs, probeMs } = await timeAnswers(testbed.statsPort, work);
+    return Math.max(pongMs, probeMs);
   };
-  const starting = cost(testbed, start);
-  const { pongMs, probeMs } = await timeAnswers(testbed.statsPort, starting);
+  const listingMs = await slowest(
+    testbed.until('the caches', async () => (await testbed.get('/readyz')).ok),
+  );
+  const listedSeconds = elapsedSeconds();
+  const overloaded = cost(testbed, () => sleep(options.seconds * 1000));
+  const afterMs = await slowest(overloaded);
   return {
     ...row,
-    ...(await starting),
+    ...(await overloaded),
     'Scale writes': rescaled,
     'Listed (s)': listedSeconds,
-    'Slowest pong (ms)': pongMs,
-    'Slowest probe (ms)': probeMs,
+    'Slowest pong or probe while listing (ms)': listingMs,
+    'And after (ms)': afterMs,
   };
 }
 

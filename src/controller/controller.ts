@@ -7,7 +7,7 @@ import type { Runtime } from '../runtime/runtime.ts';
 import type { Scraper } from '../scraper/scraper.ts';
 import type { Caches } from './caches.ts';
 import { type Configuration, newProblems } from './configuration.ts';
-import { DirtySet } from './dirty-set.ts';
+import { DirtySet, PER_TURN } from './dirty-set.ts';
 import { Revision, type Surroundings } from './revision.ts';
 import type { Decider, Role } from './role.ts';
 import type { RevisionDetail, RevisionSource, RevisionSummary } from './snapshot.ts';
@@ -91,7 +91,7 @@ export class Controller implements RevisionSource, Decider {
     this.#dirty.addBulk(all.map(keyOf));
   }
 
-  /** Reports from activators. Each is decided on at once, which is what wakes a revision. */
+  /** Reports from activators. A revision at zero is decided on at once, which wakes it. */
   accept(messages: readonly StatMessage[]): void {
     for (const message of messages) {
       const key = keyOf(message);
@@ -103,7 +103,10 @@ export class Controller implements RevisionSource, Decider {
       }
       if (!revision.onActivatorStat(message.stat))
         this.#tally.unusedStats.add('too-many-activators');
-      this.#decide(revision);
+      // A report on thousands of revisions would otherwise hold up pongs and probes.
+      const urgent = messages.length <= PER_TURN || !revision.objects.deployment?.replicas;
+      if (urgent) this.#decide(revision);
+      else this.#dirty.add(key);
     }
   }
 

@@ -1,7 +1,7 @@
 import type { Clock, Timer } from '../runtime/clock.ts';
 
 // A few milliseconds of work, after which sockets get their turn.
-const PER_TURN = 200;
+export const PER_TURN = 200;
 
 /** Keys to look at soon. However often one is added, it is looked at once. */
 export class DirtySet {

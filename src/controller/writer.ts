@@ -98,9 +98,8 @@ export class Writer {
       const urgency = sks && sks.spec.mode !== plan.mode ? 'mode' : routine;
       this.#scaling.add(jobOf('sks', revision), rank(SCALING, urgency));
     }
-    if (NEEDED.status(revision, plan)) this.#report('status', revision);
-    if (NEEDED.metric(revision)) this.#report('metric', revision);
-    else if (NEEDED['metric-status'](revision)) this.#report('metric-status', revision);
+    this.#report('status', revision, plan);
+    if (!this.#report('metric', revision, plan)) this.#report('metric-status', revision, plan);
   }
 
   forget(revision: Revision): void {
@@ -129,8 +128,13 @@ export class Writer {
     });
   }
 
-  #report(kind: keyof typeof REPORTING, revision: Revision): void {
+  /** Queues the write if it is needed, and says whether it is queued. */
+  #report(kind: keyof typeof REPORTING, revision: Revision, plan: Plan): boolean {
+    // Behind a backlog, working out each write again would cost more than the decisions.
+    if (this.#reporting.size > 0 && this.#reporting.isWaiting(jobOf(kind, revision))) return true;
+    if (!NEEDED[kind](revision, plan)) return false;
     this.#reporting.add(jobOf(kind, revision), rank(REPORTING, kind));
+    return true;
   }
 
   /** A job is only a name. What it writes comes from the plan as it is now. */

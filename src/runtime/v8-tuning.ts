@@ -1,5 +1,9 @@
 import { setFlagsFromString } from 'node:v8';
 
+// Beside this much, a young generation of full size is small, and it saves a tenth of the CPU.
+const LARGE_BYTES = 170 * 2 ** 20;
+const CHECK_MS = 5000;
+
 /**
  * Trades a little CPU for a much smaller process. V8's defaults suit a program that is short of
  * time and not of memory. The flags are set here because the image starts with no arguments.
@@ -12,5 +16,11 @@ export function tuneV8(): void {
   setFlagsFromString('--heap-growing-percent=30');
   // The first list would otherwise grow the young generation to 32 MiB or more, for good.
   const given = [...process.execArgv, process.env['NODE_OPTIONS']].join(' ');
-  if (!/semi.space/.test(given)) setFlagsFromString('--semi-space-growth-factor=1');
+  if (/semi.space/.test(given)) return;
+  setFlagsFromString('--semi-space-growth-factor=1');
+  const check = setInterval(() => {
+    if (process.memoryUsage.rss() < LARGE_BYTES) return;
+    setFlagsFromString('--semi-space-growth-factor=2');
+    clearInterval(check);
+  }, CHECK_MS).unref();
 }

@@ -9,6 +9,8 @@ const SLOT_MS = 1000 / SLOTS;
 const HURRY_SLOTS = 4;
 // Up to this much lateness is made up for. Beyond it the wheel slows down instead.
 const MAX_CATCH_UP_MS = 200;
+// A slot that takes longer goes on in the next turn, so that pongs and wake-ups get theirs.
+const SLICE_MS = 15;
 
 export interface WheelTask {
   /** Called once a turn. */
@@ -24,8 +26,8 @@ interface Slot {
 }
 
 /**
- * Spreads tasks across the second on one timer, which sleeps through empty slots. It runs one slot
- * per turn of the event loop, so when the process cannot keep up, all tasks slow down alike.
+ * Spreads tasks across the second on one timer, which sleeps through empty slots. It runs at most
+ * a slot per turn of the event loop, so when the process cannot keep up, all tasks slow down alike.
  */
 export class Wheel {
   readonly #clock: Clock;
@@ -64,9 +66,13 @@ export class Wheel {
     this.#homes.get(task)?.tasks.delete(task);
     this.#homes.delete(task);
     if (this.#homes.size > 0) return;
+    this.#forgetNext();
+    for (const slot of this.#slots) slot.followUps = [];
+  }
+
+  #forgetNext(): void {
     this.#next?.timer.cancel();
     this.#next = undefined;
-    for (const slot of this.#slots) slot.followUps = [];
   }
 
   #slot(tick: number): Slot {
@@ -81,14 +87,16 @@ export class Wheel {
   }
 
   #run(tick: number): void {
-    this.#next = undefined;
     this.#lastTick = tick;
     const lostMs = this.#clock.now() - (this.#origin + tick * SLOT_MS) - MAX_CATCH_UP_MS;
     if (lostMs > 0) {
       this.#origin += lostMs;
       this.#delay.add(lostMs / 1000);
     }
+    this.#work(tick, this.#visits(tick));
+  }
 
+  *#visits(tick: number): Generator<void> {
     const slot = this.#slot(tick);
     const later = this.#slot(tick + HURRY_SLOTS);
     const { followUps } = slot;
@@ -96,12 +104,24 @@ export class Wheel {
     for (const task of followUps) {
       task.hurry();
       if (task.waiting && !later.tasks.has(task)) later.followUps.push(task);
+      yield;
     }
     for (const task of slot.tasks) {
       task.beat();
       if (task.waiting) later.followUps.push(task);
+      yield;
     }
+  }
 
+  #work(tick: number, visits: Generator<void>): void {
+    const endAt = this.#clock.now() + SLICE_MS;
+    this.#forgetNext();
+    while (!visits.next().done) {
+      if (this.#clock.now() < endAt) continue;
+      this.#forgetNext();
+      this.#next = { tick, timer: this.#clock.after(0, () => this.#work(tick, visits)) };
+      return;
+    }
     if (this.#homes.size === 0) return;
     let next = tick + 1;
     while (this.#slot(next).tasks.size + this.#slot(next).followUps.length === 0) next++;

@@ -61,3 +61,19 @@ test('when timers run late, all tasks slow down alike and a metric says so', asy
   expect(new Set(tasks.map(({ beats }) => beats.length))).toEqual(new Set([10]));
   expect(runtime.metrics.value('tidegate_scrape_delay_seconds_total')).toBeCloseTo(10, 0);
 });
+
+test('a slot that takes long lets other work in, and skips no task', async () => {
+  const clock = new VirtualClock();
+  let spentMs = 0;
+  let turns = 0;
+  const now = () => clock.now() + spentMs;
+  const after = (delayMs: number, run: () => void) => clock.after(delayMs, () => (turns++, run()));
+  const wheel = new Wheel(runtimeOn({ now, after }));
+  const turnOf: number[] = [];
+  const beat = () => {
+    if (turnOf.push(turns) <= 6) spentMs += 10;
+  };
+  for (let i = 0; i < 120; i++) wheel.add({ beat, hurry() {}, waiting: false });
+  await clock.advance(50);
+  expect(turnOf.slice(0, 6)).toEqual([1, 1, 2, 2, 3, 3]);
+});

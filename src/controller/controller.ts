@@ -93,20 +93,25 @@ export class Controller implements RevisionSource, Decider {
 
   /** Reports from activators. A revision at zero is decided on at once, which wakes it. */
   accept(messages: readonly StatMessage[]): void {
+    // A report on thousands of revisions must not hold up pongs and probes.
+    const large = messages.length > PER_TURN;
     for (const message of messages) {
       const key = keyOf(message);
-      // After a takeover, a report may come before its revision's turn.
-      const revision = this.#revisions.get(key) ?? this.refresh(key, true);
+      const known = this.#revisions.get(key);
+      const objects = known?.objects ?? this.#parts.caches.objects(key);
+      const canWait = large && Boolean(objects?.deployment?.replicas);
+      // After a takeover, a report may come before its revision's turn. One that has pods keeps
+      // them meanwhile, and is reported on again in a second.
+      if (!known && canWait) continue;
+      const revision = known ?? this.refresh(key, true);
       if (!revision) {
         this.#tally.unusedStats.add('unknown-revision');
         continue;
       }
       if (!revision.onActivatorStat(message.stat))
         this.#tally.unusedStats.add('too-many-activators');
-      // A report on thousands of revisions would otherwise hold up pongs and probes.
-      const urgent = messages.length <= PER_TURN || !revision.objects.deployment?.replicas;
-      if (urgent) this.#decide(revision);
-      else this.#dirty.add(key);
+      if (canWait) this.#dirty.add(key);
+      else this.#decide(revision);
     }
   }
 

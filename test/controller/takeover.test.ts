@@ -94,3 +94,15 @@ test('a hold does not run out while the process is paused', async () => {
   expect([shop.replicas, reasonOf(next, shop)]).toEqual([5, 'takeover-hold']);
   await world.until(() => shop.replicas < 5, MINUTE);
 });
+
+test('a report on hundreds of revisions wakes and scales them all after a takeover', async () => {
+  const world = new World();
+  const annotations = { 'target-burst-capacity': '-1' };
+  const apps = Array.from({ length: 300 }, (_, i) =>
+    world.add(`app${i}-00001`, { replicas: i % 2, running: true, demand: 18, annotations }),
+  );
+  await world.advance(3000);
+  world.start();
+  await world.until(() => apps.every((app) => app.replicas >= 3), 10_000);
+  expect(Math.min(...apps.map((app) => app.replicas))).toBe(3);
+});

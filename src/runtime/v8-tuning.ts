@@ -1,6 +1,6 @@
 import { setFlagsFromString } from 'node:v8';
 
-// Beside this much, a young generation of full size is small, and it saves a tenth of the CPU.
+// Beside this much, a young generation of full size is small, and is collected less often.
 const LARGE_BYTES = 170 * 2 ** 20;
 const CHECK_MS = 5000;
 

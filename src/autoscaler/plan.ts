@@ -99,6 +99,8 @@ export type Reason =
 
 export interface Observations {
   readonly ready: number;
+  /** Running pods that have lost their readiness, and may still hold requests. */
+  readonly unready: number;
   /** Undefined while the scale target does not exist. */
   readonly replicas: number | undefined;
   /** Undefined while the ServerlessService does not exist. */

@@ -6,6 +6,8 @@ import type { PodCounts } from './snapshot.ts';
 // A kubelet reports within a second or two, and its stamp is rounded down to a second.
 const LATE_NEWS_MS = 5000;
 
+const NONE: readonly ReadyPod[] = [];
+
 /** One revision's pods. A change costs the same however many there are. */
 export class PodGroup {
   /** When we last learnt of a pod that had been there, or ready, for a while. */
@@ -13,6 +15,7 @@ export class PodGroup {
   readonly #ready = new Map<string, ReadyPod>();
   readonly #others = { 'not-ready': 0, pending: 0, terminating: 0 };
   #list: readonly ReadyPod[] | undefined;
+  #unready: readonly ReadyPod[] = NONE;
 
   get ready(): number {
     return this.#ready.size;
@@ -22,6 +25,11 @@ export class PodGroup {
     return (this.#list ??= [...this.#ready.values()]);
   }
 
+  /** Running pods that have lost their readiness. The same array until that set changes. */
+  get unreadyPods(): readonly ReadyPod[] {
+    return this.#unready;
+  }
+
   get counts(): PodCounts {
     const { 'not-ready': running, pending, terminating } = this.#others;
     return { ready: this.ready, notReady: running + pending + terminating, pending, terminating };
@@ -29,6 +37,10 @@ export class PodGroup {
 
   count(pod: PodView, change: 1 | -1): void {
     if (pod.state === 'ended') return;
+    if (pod.lostReadiness) {
+      const others = this.#unready.filter(({ name }) => name !== pod.name);
+      this.#unready = change > 0 ? [...others, pod] : others;
+    }
     if (pod.state !== 'ready') {
       this.#others[pod.state] += change;
       return;

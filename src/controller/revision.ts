@@ -73,6 +73,10 @@ export class Revision implements ScrapeTarget {
     return this.objects.pods.readyPods;
   }
 
+  get unreadyPods(): readonly ReadyPod[] {
+    return this.objects.pods.unreadyPods;
+  }
+
   /** Bursts met warm since the last call. */
   takeWarmBursts(): number {
     const taken = this.#warmBursts;
@@ -154,6 +158,7 @@ export class Revision implements ScrapeTarget {
     const podsInDoubt = this.#podTrust.doubts(this.objects, windowMs, heardAt, now);
     return {
       ready: pods.ready,
+      unready: pods.unreadyPods.length,
       replicas: deployment?.replicas,
       routing: foreign === 'ServerlessService' ? undefined : sks?.routing,
       foreign,

@@ -33,6 +33,8 @@ export interface PodView extends ObjectView {
   readonly state: 'ready' | 'not-ready' | 'pending' | 'terminating' | 'ended';
   readonly ip: string;
   readonly startedAt: number;
+  /** It is running and has failed its readiness probe after passing it, so it may hold requests. */
+  readonly lostReadiness: boolean;
   /** When a ready pod turned ready, and when any other was made. 0 if it does not say. */
   readonly since: number;
 }
@@ -149,16 +151,21 @@ function podState(pod: RawPod): PodView['state'] {
   return findCondition(pod, 'Ready')?.status === 'True' ? 'ready' : 'not-ready';
 }
 
+// The kubelet stamps a new pod's start and its first `Ready: False` together, in whole seconds.
+const FIRST_STATUS_MS = 1000;
+
 export function podView(raw: unknown): PodView {
   const pod = raw as RawPod;
   const state = podState(pod);
   const readySince = findCondition(pod, 'Ready')?.since ?? 0;
+  const startedAt = timeOf(pod.status?.startTime);
   return {
     ...objectView(raw),
     revision: pod.metadata.labels?.[REVISION_LABEL] ?? '',
     state,
     ip: pod.status?.podIP ?? '',
-    startedAt: timeOf(pod.status?.startTime),
+    startedAt,
+    lostReadiness: state === 'not-ready' && readySince - startedAt > FIRST_STATUS_MS,
     since: state === 'ready' ? readySince : timeOf(pod.metadata.creationTimestamp),
   };
 }

@@ -25,6 +25,8 @@ export interface ScrapeTarget {
   >;
   /** The same array until the set of ready pods changes. */
   readonly readyPods: readonly ReadyPod[];
+  /** Running pods that have lost their readiness, and may still hold requests. */
+  readonly unreadyPods: readonly ReadyPod[];
   onRound(round: Round): void;
 }
 

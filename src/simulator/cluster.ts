@@ -56,6 +56,7 @@ export class Cluster {
   #observe(): Observations {
     return {
       ready: this.pods.ready,
+      unready: 0,
       replicas: this.pods.replicas,
       routing: this.#routing,
       foreign: undefined,

@@ -13,19 +13,6 @@ function setUp() {
 const SERVICE = { host: 'shop-00001-private.apps', passthrough: false };
 const statOf = (answer: Answer) => (answer.kind === 'stat' ? decodeStat(answer.body) : undefined);
 
-test('the activator sends a first request at once, deducts it, and closes with a zero', async () => {
-  const { clock, cluster } = setUp();
-  const reports: number[] = [];
-  cluster.activator.link = (messages) => reports.push(...messages.map((m) => m.stat.concurrency));
-  const shop = cluster.add('shop-00001', { replicas: 0, demand: 10 });
-  expect(reports).toEqual([1]);
-  await clock.advance(2500);
-  shop.demand = 0;
-  await clock.advance(10_000);
-  expect(reports).toEqual([1, 9, 10, 5, 0]);
-  expect(clock.pendingTimers).toBe(0);
-});
-
 test('pods start after a delay, and traffic leaves the activator in Serve mode', async () => {
   const { clock, cluster } = setUp();
   const shop = cluster.add('shop-00001', { replicas: 2, demand: 30 });

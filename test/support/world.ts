@@ -21,6 +21,8 @@ export const QUICK = {
 const PONG_TIMEOUT_MS = 10_000;
 const RECONNECT_PERIOD_MS = 500;
 
+type WorldOptions = { seed?: number } & Pick<ClusterOptions, 'config' | 'activators'>;
+
 /**
  * The embedded cluster and real controllers on a virtual clock. Revisions aim for 7 requests a pod.
  *
@@ -45,9 +47,9 @@ export class World {
   #history = new Map<string, { at: number; replicas: number }[]>();
   #lastPongAt = 0;
 
-  constructor({ seed = 1, config = {} }: { seed?: number } & Pick<ClusterOptions, 'config'> = {}) {
+  constructor({ seed = 1, ...options }: WorldOptions = {}) {
     this.random = seededRandom(seed);
-    this.cluster = new Cluster({ clock: this.clock, random: this.random, config });
+    this.cluster = new Cluster({ clock: this.clock, random: this.random, ...options });
     this.api = new MemoryApi(this.cluster.api, this.clock);
     this.store.subscribe('deployments', ({ type, object: { metadata, spec } }) => {
       const key = `${metadata.namespace}/${metadata.name}`;
@@ -131,6 +133,12 @@ export class World {
     const history = this.history(revision);
     const from = history.findLastIndex((entry) => entry.at < at);
     return Math.min(...history.slice(Math.max(0, from)).map((entry) => entry.replicas));
+  }
+
+  highestSince(revision: Revision, at: number) {
+    const history = this.history(revision);
+    const from = history.findLastIndex((entry) => entry.at < at);
+    return Math.max(...history.slice(Math.max(0, from)).map((entry) => entry.replicas));
   }
 
   callsSince(at: number) {

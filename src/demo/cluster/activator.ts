@@ -1,65 +1,90 @@
 import type { StatMessage } from '../../protocol/stat.ts';
-import { every, type Clock, type Timer } from '../../runtime/clock.ts';
-import type { Revision } from './revision.ts';
+import type { Clock, Timer } from '../../runtime/clock.ts';
+import { lastTick, Meter, PERIOD_MS, type Load } from './meter.ts';
 
-const REPORT_PERIOD_MS = 1000;
+/** The revision that requests are for. */
+export interface Destination {
+  readonly namespace: string;
+  readonly name: string;
+}
+
+export type Send = (messages: readonly StatMessage[]) => void;
+
+const PLACEHOLDER: Load = { concurrency: 1, requests: 1 };
 
 /**
- * Reports a revision's first request at once, then its traffic each second, and ends with a report
- * of zeros. Nothing is sent again.
+ * One activator process. It announces a revision's first request at once with a placeholder, and
+ * subtracts that from its next report, whose mean covers only the time since that request. It then
+ * reports each second, and forgets the revision after a report of an idle period.
  */
 export class Activator {
-  /** The open connection to an autoscaler, if there is one. */
-  link: ((messages: readonly StatMessage[]) => void) | undefined;
-  /** While set, reports are lost although the connection stays open. */
-  silent = false;
+  readonly name: string;
   readonly #clock: Clock;
-  /** For each revision with recent traffic: the requests reported ahead of its next report. */
-  readonly #recent = new Map<Revision, number>();
-  #beat: Timer | undefined;
+  readonly #phaseMs: number;
+  readonly #send: Send;
+  readonly #recent = new Map<Destination, { readonly meter: Meter; announced: number }>();
+  #timer: Timer | undefined;
 
-  constructor(clock: Clock) {
+  constructor(name: string, clock: Clock, phaseMs: number, send: Send) {
+    this.name = name;
     this.#clock = clock;
+    this.#phaseMs = phaseMs;
+    this.#send = send;
   }
 
-  notice(revision: Revision): void {
-    if (this.#recent.has(revision)) return;
-    this.#recent.set(revision, 1);
-    this.#beat ??= every(this.#clock, REPORT_PERIOD_MS, () => this.#report());
-    this.#send([messageFor(revision, 1)]);
+  setFlow(revision: Destination, flow: Load): void {
+    if (flow.concurrency === 0 && !this.#recent.has(revision)) return;
+    this.#meterOf(revision).setFlow(flow, this.#clock.now());
+  }
+
+  /** A single request arrives. Returns the function that ends it. */
+  begin(revision: Destination): () => void {
+    const meter = this.#meterOf(revision);
+    meter.count(1, this.#clock.now());
+    return () => meter.count(-1, this.#clock.now());
+  }
+
+  /** The process dies, so no revision gets its closing report. */
+  crash(): void {
+    this.#timer?.cancel();
+    this.#recent.clear();
+  }
+
+  #meterOf(revision: Destination): Meter {
+    const known = this.#recent.get(revision);
+    if (known) return known.meter;
+    const meter = new Meter(this.#clock.now());
+    if (this.#recent.size === 0) this.#schedule();
+    this.#recent.set(revision, { meter, announced: 1 });
+    this.#send([this.#message(revision, PLACEHOLDER)]);
+    return meter;
+  }
+
+  #schedule(): void {
+    const now = this.#clock.now();
+    // A real timer can fire just early, which must not give a second report for the same tick.
+    const from = this.#recent.size > 0 ? now + PERIOD_MS / 10 : now;
+    const due = lastTick(from, this.#phaseMs) + PERIOD_MS;
+    this.#timer = this.#clock.after(due - now, () => this.#report());
   }
 
   #report(): void {
     const now = this.#clock.now();
     const messages: StatMessage[] = [];
-    for (const [revision, ahead] of this.#recent) {
-      const load = revision.atActivator.mean(now);
-      messages.push(messageFor(revision, Math.max(0, load - ahead)));
-      if (load === 0 && revision.atActivator.level === 0) this.#recent.delete(revision);
-      else this.#recent.set(revision, 0);
+    for (const [revision, entry] of this.#recent) {
+      const load = entry.meter.close(now);
+      const concurrency = Math.max(0, load.concurrency - entry.announced);
+      const requests = Math.max(0, load.requests - entry.announced);
+      messages.push(this.#message(revision, { concurrency, requests }));
+      entry.announced = 0;
+      if (load.concurrency === 0 && entry.meter.inFlight === 0) this.#recent.delete(revision);
     }
-    if (this.#recent.size === 0) {
-      this.#beat?.cancel();
-      this.#beat = undefined;
-    }
+    if (this.#recent.size > 0) this.#schedule();
     this.#send(messages);
   }
 
-  #send(messages: readonly StatMessage[]): void {
-    if (!this.silent) this.link?.(messages);
+  #message({ namespace, name }: Destination, load: Load): StatMessage {
+    const unused = { proxiedConcurrency: 0, proxiedRequests: 0, uptimeSeconds: 0, timestamp: 0 };
+    return { namespace, name, stat: { podName: this.name, ...load, ...unused } };
   }
 }
-
-const messageFor = ({ namespace, name }: Revision, load: number): StatMessage => ({
-  namespace,
-  name,
-  stat: {
-    podName: 'activator-0',
-    concurrency: load,
-    proxiedConcurrency: 0,
-    requests: load,
-    proxiedRequests: 0,
-    uptimeSeconds: 0,
-    timestamp: 0,
-  },
-});

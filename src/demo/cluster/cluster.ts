@@ -2,12 +2,15 @@ import type { Clock, Random } from '../../runtime/clock.ts';
 import { collectGarbage } from '../api/collector.ts';
 import { ApiServer } from '../api/server.ts';
 import { keyOfObject, type Fields, type Store } from '../api/store.ts';
-import { Activator } from './activator.ts';
+import { Activators } from './activators.ts';
 import { CLUSTER_ADDRESSES, type Addresses } from './addresses.ts';
 import * as manifests from './manifests.ts';
+import { phaseOf } from './meter.ts';
 import { Network, type Endpoint } from './network.ts';
+import { QueueProxy } from './queue-proxy.ts';
 import type { Pod } from './replica-set.ts';
 import { Revision, type Surroundings } from './revision.ts';
+import type { Share } from './shares.ts';
 
 export const SYSTEM_NAMESPACE = 'knative-serving';
 export const CLUSTER_DOMAIN = 'cluster.local';
@@ -20,6 +23,8 @@ export interface ClusterOptions {
   readonly addresses?: Addresses;
   /** The data of ConfigMaps, by name. */
   readonly config?: Readonly<Record<string, Strings>>;
+  /** How many activator processes run at the start. One by default. */
+  readonly activators?: number;
   /** Whether pods weigh what real ones do, which only benchmarks need. */
   readonly fullSizePods?: boolean;
 }
@@ -32,6 +37,9 @@ export interface RevisionOptions {
   readonly running?: boolean;
   readonly concurrency?: number;
   readonly demand?: number;
+  /** How long a request of the demand takes. A second by default. */
+  readonly requestMs?: number;
+  readonly share?: Share;
   /** Keys without a prefix get `autoscaling.knative.dev/`. */
   readonly annotations?: Strings;
 }
@@ -44,7 +52,7 @@ export class Cluster implements Surroundings {
   readonly api: ApiServer;
   readonly store: Store;
   readonly network: Network;
-  readonly activator: Activator;
+  readonly activator: Activators;
   readonly revisions = new Map<string, Revision>();
   readonly serviceAt = new Map<string, Revision>();
   readonly podAt = new Map<string, Endpoint>();
@@ -61,7 +69,7 @@ export class Cluster implements Surroundings {
     this.api = new ApiServer(clock);
     this.store = this.api.store;
     this.network = new Network(this, random);
-    this.activator = new Activator(clock);
+    this.activator = new Activators(clock, options.activators ?? 1);
     this.podSpec = manifests.podSpec(options.fullSizePods ?? false);
     this.#addresses = addresses;
 
@@ -103,6 +111,8 @@ export class Cluster implements Surroundings {
     this.store.create('deployments', manifests.deployment(naming, replicas, this.podSpec));
     this.store.create('podautoscalers', manifests.podAutoscaler(naming, concurrency, annotations));
     if (options.running) revision.warmUp();
+    if (options.requestMs) revision.requestMs = options.requestMs;
+    if (options.share) revision.share = options.share;
     revision.demand = options.demand ?? 0;
     return revision;
   }
@@ -118,15 +128,13 @@ export class Cluster implements Surroundings {
   newPod(prefix: string): Pod {
     const serial = this.podsStarted++;
     const ip = this.#addresses.pod(serial);
-    return { name: `${prefix}-${serial}`, ip, bornAt: this.clock.now(), state: 'pending' };
+    const bornAt = this.clock.now();
+    const queueProxy = new QueueProxy(bornAt, phaseOf(serial));
+    return { name: `${prefix}-${serial}`, ip, bornAt, queueProxy, state: 'pending', silent: false };
   }
 
   podChanged(pod: Pod, revision: Revision): void {
     if (pod.state === 'gone') this.podAt.delete(pod.ip);
     else this.podAt.set(pod.ip, { pod, revision });
-  }
-
-  proxying(revision: Revision): void {
-    this.activator.notice(revision);
   }
 }

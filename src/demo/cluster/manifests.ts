@@ -88,11 +88,18 @@ export const pendingPod = (metadata: Naming, spec: Fields): Draft => ({
   status: PENDING,
 });
 
-export const runningStatus = (podIP: string, startedAt: number, readyAt: number): Fields => ({
+export const runningStatus = (
+  podIP: string,
+  startedAt: number,
+  ready: boolean,
+  since: number,
+): Fields => ({
   phase: 'Running',
   podIP,
   startTime: timestamp(startedAt),
-  conditions: [{ type: 'Ready', status: 'True', lastTransitionTime: timestamp(readyAt) }],
+  conditions: [
+    { type: 'Ready', status: ready ? 'True' : 'False', lastTransitionTime: timestamp(since) },
+  ],
 });
 
 export interface RawCondition {

@@ -1,30 +1,75 @@
-/** Queue-proxies and activators both report the mean of the last second. */
-const SPAN_MS = 1000;
+/** Queue-proxies and activators both close a period once a second. */
+export const PERIOD_MS = 1000;
 
-/** A level that changes in steps, and its mean over the last second. */
+export interface Load {
+  /** Requests in flight. */
+  readonly concurrency: number;
+  /** Requests that arrive in one period. */
+  readonly requests: number;
+}
+
+export const NO_LOAD: Load = { concurrency: 0, requests: 0 };
+
+export const scaled = ({ concurrency, requests }: Load, factor: number): Load => ({
+  concurrency: concurrency * factor,
+  requests: requests * factor,
+});
+
+/** The nth process's place in the second. The golden ratio spreads any number of them evenly. */
+export const phaseOf = (n: number): number => ((n + 1) * 618) % PERIOD_MS;
+
+/** When a process with that phase last closed a period. */
+export const lastTick = (now: number, phaseMs: number): number =>
+  Math.floor((now - phaseMs) / PERIOD_MS) * PERIOD_MS + phaseMs;
+
+/** Measures a steady flow of requests, and single requests on top of it, period by period. */
 export class Meter {
-  #steps = [{ at: -Infinity, level: 0 }];
+  #flow = NO_LOAD;
+  #singles = 0;
+  #requestMs = 0;
+  #arrivals = 0;
+  #openedAt: number;
+  #countedTo: number;
 
-  get level(): number {
-    return this.#steps.at(-1)?.level ?? 0;
+  constructor(now: number) {
+    this.#openedAt = this.#countedTo = now;
   }
 
-  set(level: number, now: number): void {
-    if (level === this.level) return;
-    const first = this.#steps.findLastIndex((step) => step.at <= now - SPAN_MS);
-    this.#steps = [...this.#steps.slice(Math.max(0, first)), { at: now, level }];
+  get flow(): Load {
+    return this.#flow;
   }
 
-  mean(now: number): number {
-    let sum = 0;
-    let end = now;
-    for (let i = this.#steps.length - 1; end > now - SPAN_MS; i--) {
-      const step = this.#steps[i];
-      if (!step) break;
-      const start = Math.max(step.at, now - SPAN_MS);
-      sum += step.level * ((end - start) / SPAN_MS);
-      end = start;
-    }
-    return sum;
+  get inFlight(): number {
+    return this.#flow.concurrency + this.#singles;
+  }
+
+  setFlow(flow: Load, now: number): void {
+    this.#countTo(now);
+    this.#flow = flow;
+  }
+
+  /** A single request begins (1) or ends (-1). */
+  count(change: 1 | -1, now: number): void {
+    this.#countTo(now);
+    this.#singles += change;
+    if (change > 0) this.#arrivals++;
+  }
+
+  /** Ends the period, and returns its mean concurrency and its arrivals. */
+  close(now: number): Load {
+    this.#countTo(now);
+    const spanMs = now - this.#openedAt;
+    const concurrency = spanMs > 0 ? this.#requestMs / spanMs : 0;
+    const load = { concurrency, requests: this.#arrivals };
+    this.#openedAt = now;
+    this.#requestMs = this.#arrivals = 0;
+    return load;
+  }
+
+  #countTo(now: number): void {
+    const ms = now - this.#countedTo;
+    this.#requestMs += this.inFlight * ms;
+    this.#arrivals += this.#flow.requests * (ms / PERIOD_MS);
+    this.#countedTo = now;
   }
 }

@@ -73,6 +73,7 @@ export class Network {
       mesh === 'none' ? this.#plain(connection) : this.#throughSidecar(mesh, connection, request);
     if ('kind' in reached) return reached;
     const { pod, revision } = reached;
+    if (pod.silent) return { kind: 'hang' };
     return (
       this.fault(reached) ?? { kind: 'stat', body: encodeStat(revision.statOf(pod)), revision }
     );
@@ -83,6 +84,7 @@ export class Network {
     const service = serviceAt.get(connection.ip);
     connection.pinned ??= service ? this.#anyPodOf(service) : podAt.get(connection.ip);
     const { pinned } = connection;
+    if (service && pinned?.pod.state === 'unready') return { kind: 'reset' };
     return pinned && pinned.pod.state !== 'gone' ? pinned : { kind: 'reset' };
   }
 

@@ -1,12 +1,16 @@
 import type { Clock } from '../../runtime/clock.ts';
 import { timestamp, type Fields, type Store } from '../api/store.ts';
 import { deploymentName, pendingPod, runningStatus, type Naming } from './manifests.ts';
+import type { QueueProxy } from './queue-proxy.ts';
 
 export interface Pod {
   readonly name: string;
   readonly ip: string;
   readonly bornAt: number;
-  state: 'pending' | 'ready' | 'terminating' | 'gone';
+  readonly queueProxy: QueueProxy;
+  state: 'pending' | 'ready' | 'unready' | 'terminating' | 'gone';
+  /** While set, scrapes of this pod hang. It still serves requests. */
+  silent: boolean;
 }
 
 /** What a ReplicaSet needs from the cluster. */
@@ -23,7 +27,7 @@ const DRAIN_MS = 1000;
 
 /** One Deployment's pods: the ReplicaSet controller and the kubelet together. */
 export class ReplicaSet {
-  /** Pending and ready pods, oldest first. */
+  /** Pods that are not terminating, oldest first. */
   pods: Pod[] = [];
   ready: Pod[] = [];
   starts = 0;
@@ -31,7 +35,7 @@ export class ReplicaSet {
   readonly #naming: Naming;
   readonly #onChange: (pod: Pod) => void;
 
-  /** `onChange` is called when a pod turns ready and when it is gone. */
+  /** `onChange` is called when a pod turns ready or unready, and when it is gone. */
   constructor(nodes: Nodes, naming: Naming, onChange: (pod: Pod) => void) {
     this.#nodes = nodes;
     this.#naming = naming;
@@ -41,7 +45,7 @@ export class ReplicaSet {
   /** With `running`, new pods skip their start: they were there before the story began. */
   resize(replicas: number, running = false): void {
     const { clock, podStartMs } = this.#nodes;
-    if (replicas < this.pods.length) this.#terminate(this.pods.splice(replicas));
+    if (replicas < this.pods.length) this.#terminate(this.pods.length - replicas);
     if (replicas === this.pods.length) return;
     const batch = Array.from({ length: replicas - this.pods.length }, () => this.#create());
     this.pods = this.pods.concat(batch);
@@ -56,6 +60,13 @@ export class ReplicaSet {
     this.#countReady();
   }
 
+  /** A running pod fails its readiness probe, or passes it again. Other pods are left alone. */
+  setReady(pod: Pod, ready: boolean): void {
+    if (pod.state !== (ready ? 'unready' : 'ready')) return;
+    this.#report(pod, ready);
+    this.#countReady();
+  }
+
   #create(): Pod {
     const { store, podSpec } = this.#nodes;
     this.starts++;
@@ -65,18 +76,22 @@ export class ReplicaSet {
   }
 
   #run(batch: readonly Pod[]): void {
-    for (const pod of batch) {
-      if (pod.state !== 'pending') continue;
-      pod.state = 'ready';
-      const status = runningStatus(pod.ip, pod.bornAt, this.#nodes.clock.now());
-      this.#nodes.store.update('pods', this.#key(pod), (object) => ({ ...object, status }));
-      this.#onChange(pod);
-    }
+    for (const pod of batch) if (pod.state === 'pending') this.#report(pod, true);
     this.#countReady();
   }
 
-  #terminate(batch: readonly Pod[]): void {
+  #report(pod: Pod, ready: boolean): void {
+    pod.state = ready ? 'ready' : 'unready';
+    const status = runningStatus(pod.ip, pod.bornAt, ready, this.#nodes.clock.now());
+    this.#nodes.store.update('pods', this.#key(pod), (object) => ({ ...object, status }));
+    this.#onChange(pod);
+  }
+
+  /** Like Kubernetes, takes pending pods first, then unready ones, then the newest. */
+  #terminate(count: number): void {
     const { clock, store } = this.#nodes;
+    const inState = (state: Pod['state']): Pod[] => this.pods.filter((pod) => pod.state === state);
+    const batch = [...this.ready, ...inState('unready'), ...inState('pending')].slice(-count);
     const deletionTimestamp = timestamp(clock.now());
     for (const pod of batch) {
       pod.state = 'terminating';
@@ -85,6 +100,7 @@ export class ReplicaSet {
         metadata: { ...object.metadata, deletionTimestamp },
       }));
     }
+    this.pods = this.pods.filter((pod) => pod.state !== 'terminating');
     this.#countReady();
     clock.after(DRAIN_MS, () => batch.forEach((pod) => this.#remove(pod)));
   }

@@ -1,16 +1,18 @@
 import type { Stat } from '../../protocol/stat.ts';
+import { seededRandom } from '../../runtime/random.ts';
 import { timestamp, type Stored } from '../api/store.ts';
+import type { Activators } from './activators.ts';
 import { conditionOf, deploymentName, type Naming, type RawCondition } from './manifests.ts';
-import { Meter } from './meter.ts';
 import { ReplicaSet, type Nodes, type Pod } from './replica-set.ts';
+import type { Share } from './shares.ts';
+import { Traffic } from './traffic.ts';
 
 /** What a revision needs from the cluster. */
 export interface Surroundings extends Nodes {
+  readonly activator: Activators;
   /** How long a controller takes to notice a change. */
   lagMs(): number;
   podChanged(pod: Pod, revision: Revision): void;
-  /** Requests have begun to pass through the activator. */
-  proxying(revision: Revision): void;
 }
 
 interface RevisionSpec extends Naming {
@@ -19,21 +21,20 @@ interface RevisionSpec extends Naming {
   readonly privateIp: string;
 }
 
-/** One revision's traffic, pods and route. Requests take a second, so rate equals concurrency. */
+/** One revision's traffic, pods and route. */
 export class Revision {
   readonly namespace: string;
   readonly name: string;
   readonly key: string;
   readonly publicIp: string;
   readonly privateIp: string;
-  /** Requests in flight at the activator, queued or passed on. */
-  readonly atActivator = new Meter();
-  readonly #passedOn = new Meter();
-  readonly #direct = new Meter();
+  /** The container concurrency; 0 is no limit. */
+  readonly concurrency: number;
+  /** Each period of each pod reads up to this fraction above or below its true load. */
+  noise = 0;
   readonly #cluster: Surroundings;
-  readonly #concurrency: number;
   readonly #replicaSet: ReplicaSet;
-  #demand = 0;
+  readonly #traffic: Traffic;
   #proxied = true;
   #routingStuck = false;
   #phase: 'settled' | 'due' | 'removed' = 'settled';
@@ -46,21 +47,34 @@ export class Revision {
     this.publicIp = spec.publicIp;
     this.privateIp = spec.privateIp;
     this.#cluster = cluster;
-    this.#concurrency = spec.concurrency;
+    this.concurrency = spec.concurrency;
+    this.#traffic = new Traffic(cluster.clock, cluster.activator, this);
     this.#replicaSet = new ReplicaSet(cluster, { namespace, name, labels }, (pod) => {
       cluster.podChanged(pod, this);
       this.touch();
     });
   }
 
-  /** Requests in flight. */
+  /** Requests in flight, as a steady flow. */
   get demand(): number {
-    return this.#demand;
+    return this.#traffic.demand;
   }
 
   set demand(requests: number) {
-    this.#demand = requests;
-    this.#spreadLoad();
+    this.#traffic.demand = requests;
+    this.#traffic.spread();
+  }
+
+  /** How long a request of that flow takes. The request rate is the demand divided by this. */
+  set requestMs(ms: number) {
+    this.#traffic.requestMs = ms;
+    this.#traffic.spread();
+  }
+
+  /** How that flow is divided among the ready pods. */
+  set share(share: Share) {
+    this.#traffic.share = share;
+    this.#traffic.spread();
   }
 
   /** While set, requests that go straight to pods keep doing so, whatever the SKS says. */
@@ -76,6 +90,11 @@ export class Revision {
 
   get ready(): readonly Pod[] {
     return this.#replicaSet.ready;
+  }
+
+  /** Pods that are not terminating, oldest first. */
+  get pods(): readonly Pod[] {
+    return this.#replicaSet.pods;
   }
 
   get podStarts(): number {
@@ -107,15 +126,15 @@ export class Revision {
   /** What the pod's queue-proxy reports. */
   statOf(pod: Pod): Stat {
     const now = this.#cluster.clock.now();
-    const share = pod.state === 'ready' ? 1 / this.ready.length : 0;
-    const proxied = this.#passedOn.mean(now) * share;
-    const load = proxied + this.#direct.mean(now) * share;
+    const { direct, proxied, closedAt } = pod.queueProxy.lastPeriod(now);
+    // The time of the period is the seed, so that two scrapes of one period agree.
+    const factor = 1 + this.noise * (2 * seededRandom(closedAt)() - 1);
     return {
       podName: pod.name,
-      concurrency: load,
-      proxiedConcurrency: proxied,
-      requests: load,
-      proxiedRequests: proxied,
+      concurrency: (direct.concurrency + proxied.concurrency) * factor,
+      proxiedConcurrency: proxied.concurrency * factor,
+      requests: (direct.requests + proxied.requests) * factor,
+      proxiedRequests: proxied.requests * factor,
       uptimeSeconds: (now - pod.bornAt) / 1000,
       timestamp: 0,
     };
@@ -124,6 +143,16 @@ export class Revision {
   /** Gives it its pods without a start delay. */
   warmUp(): void {
     this.#replicaSet.resize(this.replicas, true);
+  }
+
+  /** Sends one request on top of the demand. It waits at an activator until a pod is ready. */
+  request(durationMs: number): void {
+    this.#traffic.request(durationMs);
+  }
+
+  /** A running pod fails its readiness probe and keeps its requests, or passes the probe again. */
+  setReady(pod: Pod, ready: boolean): void {
+    this.#replicaSet.setReady(pod, ready);
   }
 
   killPod(): void {
@@ -151,7 +180,7 @@ export class Revision {
     const asked = noPods || sks?.spec?.['mode'] !== 'Serve';
     if (!asked || noPods || !this.#routingStuck) this.#proxied = asked;
     if (sks) this.#reportRoute(sks, asked);
-    this.#spreadLoad();
+    this.#traffic.spread();
     this.#phase = 'settled';
   }
 
@@ -174,16 +203,5 @@ export class Revision {
       ],
     };
     store.update('serverlessservices', this.key, (object) => ({ ...object, status }));
-  }
-
-  #spreadLoad(): void {
-    const now = this.#cluster.clock.now();
-    const proxied = this.#proxied ? this.#demand : 0;
-    // The activator queues what the pods have no room for.
-    const room = this.ready.length * (this.#concurrency || proxied);
-    this.atActivator.set(proxied, now);
-    this.#passedOn.set(Math.min(proxied, room), now);
-    this.#direct.set(this.#demand - proxied, now);
-    if (proxied > 0) this.#cluster.proxying(this);
   }
 }

@@ -1,7 +1,7 @@
 import { WebSocket } from 'ws';
 import { encodeStatMessages } from '../../protocol/wire.ts';
 import { sleep, type Clock } from '../../runtime/clock.ts';
-import type { Activator } from '../cluster/activator.ts';
+import type { Activators } from '../cluster/activators.ts';
 import { LOOPBACK } from '../cluster/addresses.ts';
 
 /** The real activator's first wait. */
@@ -9,7 +9,7 @@ const RECONNECT_MS = 100;
 
 /** Keeps the activator connected to an autoscaler's stats port until the signal aborts. */
 export async function linkActivator(
-  { activator, clock }: { activator: Activator; clock: Clock },
+  { activator, clock }: { activator: Activators; clock: Clock },
   port: number,
   signal: AbortSignal,
 ): Promise<void> {

@@ -1,0 +1,103 @@
+import type { Clock } from '../../runtime/clock.ts';
+import type { Destination } from './activator.ts';
+import type { Activators } from './activators.ts';
+import { PERIOD_MS, type Load } from './meter.ts';
+import { IDLE } from './queue-proxy.ts';
+import type { Pod } from './replica-set.ts';
+import { EVEN, type Share } from './shares.ts';
+
+/** Where a revision's requests can go. */
+export interface Route extends Destination {
+  readonly proxied: boolean;
+  readonly ready: readonly Pod[];
+  readonly pods: readonly Pod[];
+  /** The container concurrency; 0 is no limit. */
+  readonly concurrency: number;
+}
+
+/** Spreads one revision's requests over activators and pods: a steady flow, and single requests. */
+export class Traffic {
+  /** Requests in flight in the steady flow. */
+  demand = 0;
+  requestMs = PERIOD_MS;
+  share: Share = EVEN;
+  readonly #clock: Clock;
+  readonly #activators: Activators;
+  readonly #route: Route;
+  /** The pods that the flow was last spread over. */
+  #loaded: readonly Pod[] = [];
+  /** Single requests that wait at an activator for a ready pod. */
+  readonly #waiting: (() => void)[] = [];
+  #turn = 0;
+
+  constructor(clock: Clock, activators: Activators, route: Route) {
+    this.#clock = clock;
+    this.#activators = activators;
+    this.#route = route;
+  }
+
+  /** Call after any change to the flow, the route or the pods. */
+  spread(): void {
+    const now = this.#clock.now();
+    const { proxied, ready, pods, concurrency } = this.#route;
+    for (const pod of this.#loaded) {
+      if (pod.state === 'terminating') pod.queueProxy.setFlow(IDLE, now);
+    }
+    this.#loaded = [...pods];
+
+    const held = this.#holdOnUnreadyPods(now);
+    const moving = Math.max(0, this.demand - held.direct - held.proxied);
+    const weights = ready.map((_, index) => this.share(index, ready.length));
+    const total = weights.reduce((sum, weight) => sum + weight, 0);
+    ready.forEach((pod, index) => {
+      const level = total > 0 ? (moving * (weights[index] ?? 0)) / total : 0;
+      // The activator queues what a pod has no room for.
+      const flow = proxied
+        ? { ...IDLE, proxied: this.#flowOf(Math.min(level, concurrency || level)) }
+        : { ...IDLE, direct: this.#flowOf(level) };
+      pod.queueProxy.setFlow(flow, now);
+    });
+    const arriving = this.#flowOf(proxied ? moving : 0);
+    const atActivators = { ...arriving, concurrency: arriving.concurrency + held.proxied };
+    this.#activators.setFlow(this.#route, atActivators);
+    if (ready.length > 0) for (const serve of this.#waiting.splice(0)) serve();
+  }
+
+  /** One request, which takes that long once a pod has it. It ignores the container concurrency. */
+  request(durationMs: number): void {
+    const viaActivator = this.#route.proxied || this.#route.ready.length === 0;
+    const route = viaActivator ? 'proxied' : 'direct';
+    const leaveActivator = viaActivator ? this.#activators.begin(this.#route) : undefined;
+    const serve = (): void => {
+      const { ready } = this.#route;
+      const pod = ready[this.#turn++ % ready.length];
+      if (!pod) return void this.#waiting.push(serve);
+      pod.queueProxy.count(route, 1, this.#clock.now());
+      this.#clock.after(durationMs, () => {
+        pod.queueProxy.count(route, -1, this.#clock.now());
+        leaveActivator?.();
+      });
+    };
+    serve();
+  }
+
+  #flowOf(concurrency: number): Load {
+    return { concurrency, requests: concurrency * (PERIOD_MS / this.requestMs) };
+  }
+
+  /** A pod that lost its readiness gets no new request, and keeps its own while the demand lasts. */
+  #holdOnUnreadyPods(now: number): { direct: number; proxied: number } {
+    const held = { direct: 0, proxied: 0 };
+    for (const { state, queueProxy } of this.#route.pods) {
+      if (state !== 'unready') continue;
+      const keep = (route: keyof typeof held): Load => {
+        const left = Math.max(0, this.demand - held.direct - held.proxied);
+        const concurrency = Math.min(left, queueProxy.flow[route].concurrency);
+        held[route] += concurrency;
+        return { concurrency, requests: 0 };
+      };
+      queueProxy.setFlow({ direct: keep('direct'), proxied: keep('proxied') }, now);
+    }
+    return held;
+  }
+}

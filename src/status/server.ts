@@ -9,6 +9,8 @@ import type { LabelledCounter } from '../runtime/metrics.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { StatusApi, type StatusSources } from './api.ts';
 import { loadPage, type Page } from './assets.ts';
+import { ConnectionLimit } from './connections.ts';
+import { ReaderQueue } from './reader-queue.ts';
 import { JSON_TYPE, refuse, sendChunks, sendJson, sendPage } from './send.ts';
 
 export interface StatusOptions extends StatusSources {
@@ -19,13 +21,12 @@ export interface StatusOptions extends StatusSources {
 export const MAX_STREAMS = 4;
 /** Three times Prometheus's default timeout. Past it the reader has stalled, and holds a place. */
 export const STREAM_DEADLINE_MS = 30_000;
-/** A browser opens six. */
-export const MAX_CONNECTIONS = 128;
 /** For a client that connects and then sends nothing. */
 const TIMEOUTS = { requestTimeout: 10_000, connectionsCheckingInterval: 10_000 };
 
 /** Each has places of its own, so people looking at the page cannot shut out Prometheus. */
 type Audience = 'metrics' | 'api';
+const MONITOR_PATHS = new Set(['/metrics', '/healthz', '/readyz']);
 const LIMITS = ['metrics-busy', 'api-busy', 'slow-reader', 'connections'] as const;
 
 export class StatusServer {
@@ -34,6 +35,8 @@ export class StatusServer {
   readonly #api: StatusApi;
   readonly #server: Server;
   readonly #refused: LabelledCounter<(typeof LIMITS)[number]>;
+  readonly #connections = new ConnectionLimit(() => this.#refused.add('connections'));
+  readonly #readers = new ReaderQueue();
   readonly #streams: Record<Audience, number> = { metrics: 0, api: 0 };
   #page: Page | undefined;
   #processWatch: Timer | undefined;
@@ -51,8 +54,7 @@ export class StatusServer {
     this.#server = createServer(TIMEOUTS, (request, response) => {
       this.#route(request, response).catch((error: unknown) => this.#fail(response, error));
     });
-    this.#server.maxConnections = MAX_CONNECTIONS;
-    this.#server.on('drop', () => this.#refused.add('connections'));
+    this.#server.on('connection', (socket) => this.#connections.add(socket));
   }
 
   async listen(host: string | undefined, port: number): Promise<number> {
@@ -67,28 +69,43 @@ export class StatusServer {
   }
 
   async #route(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const options = this.#options;
+    const { socket, method, url = '' } = request;
+    const [path = ''] = url.split('?', 1);
     response.setHeader('cache-control', 'no-store').setHeader('x-content-type-options', 'nosniff');
-    if (request.method !== 'GET' && request.method !== 'HEAD') {
+    this.#connections.note(socket, MONITOR_PATHS.has(path) ? 'monitor' : 'reader');
+    if (method !== 'GET' && method !== 'HEAD') {
       return refuse(response.setHeader('allow', 'GET, HEAD'), 405, 'this port is read-only');
     }
-    if (answerHealth(request, response, options.health)) return;
+    if (answerHealth(request, response, this.#options.health)) return;
+    if (path === '/metrics') return this.#answerScrape(response);
 
-    const target = request.url ?? '';
-    const [path = ''] = target.split('?', 1);
+    const answer = (): void => {
+      this.#answerReader(path, url.slice(path.length), response).catch((error: unknown) =>
+        this.#fail(response, error),
+      );
+    };
+    if (!this.#readers.add({ socket, answer })) this.#refuseBusy('api', response);
+  }
+
+  async #answerScrape(response: ServerResponse): Promise<void> {
+    const options = this.#options;
+    const { socket } = response.req;
+    await this.#stream('metrics', response, METRICS_CONTENT_TYPE, () => {
+      this.#connections.note(socket, 'scraping');
+      return options.registry.render(options.revisions.summaries(), options.maxMetricRevisions());
+    }).finally(() => this.#connections.note(socket, 'monitor'));
+  }
+
+  async #answerReader(path: string, query: string, response: ServerResponse): Promise<void> {
     switch (path) {
       case '/':
         return sendPage(response, (this.#page ??= loadPage()));
-      case '/metrics':
-        return this.#stream('metrics', response, METRICS_CONTENT_TYPE, () =>
-          options.registry.render(options.revisions.summaries(), options.maxMetricRevisions()),
-        );
       case '/api/status':
         return sendJson(response, 200, this.#api.overview());
       case '/api/revisions':
         return this.#stream('api', response, JSON_TYPE, () => this.#api.listing());
       case '/api/revision': {
-        const key = new URLSearchParams(target.slice(path.length)).get('key');
+        const key = new URLSearchParams(query).get('key');
         if (!key) return refuse(response, 400, 'expected ?key=NAMESPACE/NAME');
         const answer = this.#api.revision(key);
         return sendJson(response, 'error' in answer ? 404 : 200, answer);
@@ -104,10 +121,7 @@ export class StatusServer {
     contentType: string,
     chunks: () => AsyncIterable<string>,
   ): Promise<void> {
-    if (this.#streams[audience] >= MAX_STREAMS) {
-      this.#refused.add(`${audience}-busy`);
-      return refuse(response.setHeader('retry-after', '1'), 503, 'too many requests at once');
-    }
+    if (this.#streams[audience] >= MAX_STREAMS) return this.#refuseBusy(audience, response);
     this.#streams[audience]++;
     const deadline = this.#runtime.clock.after(STREAM_DEADLINE_MS, () => {
       this.#refused.add('slow-reader');
@@ -119,6 +133,11 @@ export class StatusServer {
       deadline.cancel();
       this.#streams[audience]--;
     }
+  }
+
+  #refuseBusy(audience: Audience, response: ServerResponse): void {
+    this.#refused.add(`${audience}-busy`);
+    refuse(response.setHeader('retry-after', '1'), 503, 'too many requests at once');
   }
 
   #fail(response: ServerResponse, error: unknown): void {

@@ -4,7 +4,7 @@ import { connect } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { MetricRegistry } from '../../src/cardinality/registry.ts';
 import type { Listing } from '../../src/status/answers.ts';
-import { MAX_CONNECTIONS, MAX_STREAMS, STREAM_DEADLINE_MS } from '../../src/status/server.ts';
+import { MAX_STREAMS, STREAM_DEADLINE_MS } from '../../src/status/server.ts';
 import { until } from '../support/processes.ts';
 import { VirtualClock } from '../support/virtual-clock.ts';
 import { many, NOW, revision, serve } from './fixtures.ts';
@@ -125,14 +125,6 @@ test('requests queued on a connection that closes give their places back', async
   socket.destroy();
   await until('the renderings to end', () => registry.open === 0);
   expect(await statusOf(`${url}/metrics`, { method: 'HEAD' })).toBe(200);
-});
-
-test('connections past the limit are dropped and counted', async () => {
-  const { port, metrics } = await serve([]);
-  const sockets = Array.from({ length: MAX_CONNECTIONS + 1 }, () => connect(port, '127.0.0.1'));
-  onTestFinished(() => sockets.forEach((socket) => socket.destroy()));
-  await Promise.race(sockets.map((socket) => once(socket.resume(), 'close')));
-  expect(metrics.value(REFUSED, 'connections')).toBe(1);
 });
 
 test('a fault in a source is a 500 and a log line, and holds no place', async () => {

@@ -1,5 +1,6 @@
 // The only wiring: what is built from what, in which order it starts, and how it stops.
 import { setMaxListeners } from 'node:events';
+import { isDeepStrictEqual } from 'node:util';
 import { createProbe, type ProbeActivator } from './activator/probe.ts';
 import { StatsServer } from './activator/server.ts';
 import { AddressLedger } from './cardinality/ledger.ts';
@@ -28,6 +29,7 @@ import { createScrapeTransport } from './scraper/undici-transport.ts';
 import type { DialPeer } from './sharding/peer.ts';
 import { Shards } from './sharding/shards.ts';
 import { createPeerDialer } from './sharding/ws-dialer.ts';
+import { metricsAddresses } from './status/address.ts';
 import { StatusServer } from './status/server.ts';
 
 export interface Identity {
@@ -174,8 +176,8 @@ export interface AppOptions {
     readonly statsPort: number;
     readonly metricsPort: number;
     readonly metricsHost?: string | undefined;
-    /** Whether `metrics-endpoint` in config-observability may move the metrics port. */
-    readonly followConfig?: boolean;
+    /** Nobody chose `metricsPort`, so the port of `metrics-endpoint` replaces it. */
+    readonly metricsPortIsDefault?: boolean;
   };
   readonly network: {
     readonly dnsServer?: string | undefined;
@@ -238,12 +240,20 @@ export async function startApp(options: AppOptions): Promise<App> {
   ]);
 
   async function moveMetrics({ metricsEndpoint: endpoint }: ClusterConfig): Promise<void> {
-    if (!endpoint || !listen.followConfig) return;
+    if (!endpoint) return;
+    const [, port] = await listening;
+    const atStart = { host: metricsHost, port };
+    const addresses = metricsAddresses(atStart, listen.metricsPortIsDefault ?? false, endpoint);
+    if (isDeepStrictEqual(addresses[0], atStart)) return;
     await status.close();
-    await status.listen(endpoint.host || undefined, endpoint.port).catch((error: unknown) => {
-      log.error('cannot listen on metrics-endpoint', { ...endpoint, error: messageOf(error) });
-      return status.listen(metricsHost, listen.metricsPort);
-    });
+    for (const address of addresses) {
+      try {
+        await status.listen(address.host, address.port);
+        return log.info('moved the metrics port', { ...address });
+      } catch (error) {
+        log.error('cannot listen on metrics-endpoint', { ...address, error: messageOf(error) });
+      }
+    }
   }
 
   const core: Core = startCore(runtime, wires, identity, {

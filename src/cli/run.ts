@@ -1,4 +1,4 @@
-import { Command, InvalidArgumentError, Option } from 'commander';
+import { Command, InvalidArgumentError } from 'commander';
 import { type App, type AppOptions, startApp } from '../app.ts';
 import { type KubeConfig, loadKubeConfig, NoCredentials } from '../kube/credentials.ts';
 import { type Environment, podEnvironment } from '../runtime/pod-environment.ts';
@@ -12,7 +12,7 @@ interface Flags {
   readonly namespace?: string;
   readonly host?: string;
   readonly statsPort: number;
-  readonly metricsPort: number;
+  readonly metricsPort?: number;
   readonly scrapePort: number;
   readonly probePort: number;
   readonly probeH2cPort: number;
@@ -22,10 +22,21 @@ interface Flags {
 
 // The activator allows five seconds for our goodbye.
 const EXIT_DEADLINE_MS = 4500;
+const DEFAULT_METRICS_PORT = 9090;
+
+const isPort = (text: string): boolean => /^\d{1,5}$/.test(text) && Number(text) <= 65_535;
 
 function port(text: string): number {
-  if (/^\d{1,5}$/.test(text) && Number(text) <= 65_535) return Number(text);
+  if (isPort(text)) return Number(text);
   throw new InvalidArgumentError('Expected a port from 0 to 65535.');
+}
+
+/** As in Knative, an empty variable counts as unset. */
+function portFrom(env: Environment, name: string): number | undefined {
+  const text = env[name];
+  if (!text) return undefined;
+  if (isPort(text)) return Number(text);
+  throw new Error(`${name}: expected a port from 0 to 65535, found ${JSON.stringify(text)}`);
 }
 
 function positive(env: Environment, name: string): number | undefined {
@@ -44,8 +55,8 @@ function credentials(flags: Flags): KubeConfig {
   }
 }
 
-function appOptions(flags: Flags, env: Environment, followConfig: boolean): AppOptions {
-  const { host, statsPort, metricsPort, dnsServer, scrapePort, peerPort } = flags;
+function appOptions(flags: Flags, env: Environment): AppOptions {
+  const { host, statsPort, dnsServer, scrapePort, peerPort } = flags;
   if (!flags.shadow) refuseStatefulSet(env);
   const pod = podEnvironment(env);
   const mapNames = {
@@ -55,11 +66,18 @@ function appOptions(flags: Flags, env: Environment, followConfig: boolean): AppO
   };
   const namespace = flags.namespace ?? pod.namespace;
   const metricsHost = host ?? (env['METRICS_PROMETHEUS_HOST'] || undefined);
+  const metricsPort = flags.metricsPort ?? portFrom(env, 'METRICS_PROMETHEUS_PORT');
   const probePorts = { http1: flags.probePort, h2c: flags.probeH2cPort };
   return {
     kubeConfig: credentials(flags),
     identity: { ...pod, namespace, shadow: flags.shadow ?? false, mapNames },
-    listen: { host, statsPort, metricsHost, metricsPort, followConfig },
+    listen: {
+      host,
+      statsPort,
+      metricsHost,
+      metricsPort: metricsPort ?? DEFAULT_METRICS_PORT,
+      metricsPortIsDefault: metricsPort === undefined,
+    },
     network: { dnsServer, scrapePort, probePorts, peerPort },
     apiRate: { qps: positive(env, 'KUBE_API_QPS'), burst: positive(env, 'KUBE_API_BURST') },
   };
@@ -76,7 +94,6 @@ async function untilSignalled(starting: Promise<App>): Promise<void> {
 }
 
 export function runCommand(): Command {
-  const metricsPort = new Option('--metrics-port <port>', 'for /metrics and the status page');
   return new Command('run')
     .summary('run the autoscaler (the default)')
     .description("Run as the cluster's autoscaler, in a pod or from a kubeconfig.")
@@ -89,16 +106,19 @@ export function runCommand(): Command {
     )
     .option('--host <address>', 'the address to listen on (default: all)')
     .option('--stats-port <port>', 'for activators and probes', port, 8080)
-    .addOption(metricsPort.env('METRICS_PROMETHEUS_PORT').argParser(port).default(9090))
+    .option(
+      '--metrics-port <port>',
+      `for /metrics and the status page (default: METRICS_PROMETHEUS_PORT, ${DEFAULT_METRICS_PORT})`,
+      port,
+    )
     .option('--scrape-port <port>', "queue-proxy's stats port", port, 9090)
     .option('--probe-port <port>', "the port of a revision's public Service", port, 80)
     .option('--probe-h2c-port <port>', 'the same, for h2c revisions', port, 81)
     .option('--peer-port <port>', "other replicas' stats port", port, 8080)
     .option('--dns-server <ip:port>', "the cluster's DNS (default: the system's)")
     .addHelpText('after', '\nExample:\n  tidegate run --shadow --kubeconfig ~/.kube/config')
-    .action((flags: Flags, command: Command) => {
+    .action((flags: Flags) => {
       tuneV8();
-      const followConfig = command.getOptionValueSource('metricsPort') !== 'cli';
-      return untilSignalled(startApp(appOptions(flags, process.env, followConfig)));
+      return untilSignalled(startApp(appOptions(flags, process.env)));
     });
 }

@@ -5,7 +5,7 @@ import { networkInterfaces, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { CONTROL_PLANE_TOOLS } from '../support/control-plane.ts';
-import { until } from '../support/processes.ts';
+import { freePort, spawnTethered, stopChild, until } from '../support/processes.ts';
 import { noteSkip, toolsFor } from '../support/tools.ts';
 import { path } from './support/mirror.ts';
 import { BUNDLE } from './support/subject.ts';
@@ -94,6 +94,52 @@ describe.skipIf(!tools)('as a process', SLOW, () => {
     const app = await world.add('quiet-00001', { demand: 13 });
     await app.settlesAt(2);
     expect(await tidegate.stop()).toBe(0);
+  });
+});
+
+// Only Linux has more than one loopback address.
+describe.skipIf(!tools || process.platform !== 'linux')('metrics-endpoint', SLOW, () => {
+  const newWorld = useControlPlane();
+  const [CONFIGURED, CHOSEN] = ['127.0.0.2', '127.0.0.3'];
+
+  test.each([
+    ['METRICS_PROMETHEUS_HOST', 'host'],
+    ['METRICS_PROMETHEUS_PORT', 'port'],
+    ['--host', 'host'],
+    ['--metrics-port', 'port'],
+  ])('gives way to %s for the %s alone', async (name, part) => {
+    const { plane } = await newWorld();
+    const [configuredPort, chosenPort] = [await freePort(), await freePort()];
+    const data = {
+      'metrics-protocol': 'prometheus',
+      'metrics-endpoint': `${CONFIGURED}:${configuredPort}`,
+    };
+    const map = `observability-${configuredPort}`;
+    await plane.admin.create(path('configmaps', SYSTEM), { metadata: { name: map }, data });
+
+    const value = part === 'host' ? CHOSEN : `${chosenPort}`;
+    const isFlag = name.startsWith('--');
+    const flags = ['--shadow', `--kubeconfig=${plane.kubeconfig()}`, '--stats-port=0'];
+    if (isFlag) flags.push(`${name}=${value}`);
+    // An empty variable counts as unset.
+    const unset = { METRICS_PROMETHEUS_HOST: '', METRICS_PROMETHEUS_PORT: '' };
+    const env = { ...unset, CONFIG_OBSERVABILITY_NAME: map, ...(!isFlag && { [name]: value }) };
+    const child = spawnTethered([process.execPath, BUNDLE, 'run', ...flags], { env });
+    onTestFinished(() => stopChild(child).then(() => {}));
+
+    const isReady = (host: string, port: number) =>
+      fetch(`http://${host}:${port}/readyz`).then(
+        ({ ok }) => ok,
+        () => false,
+      );
+    const [host, otherHost] = part === 'host' ? [CHOSEN, CONFIGURED] : [CONFIGURED, CHOSEN];
+    const [port, otherPort] =
+      part === 'port' ? [chosenPort, configuredPort] : [configuredPort, chosenPort];
+    await until('the metrics port', () => isReady(host, port), 30_000);
+    expect([await isReady(otherHost, port), await isReady(host, otherPort)]).toEqual([
+      false,
+      false,
+    ]);
   });
 });
 

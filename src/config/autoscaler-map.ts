@@ -58,11 +58,11 @@ function* conflicts(values: AutoscalerValues, last: AutoscalerValues): Generator
     };
   }
   if (limit > 0 && (max === 0 || max > limit)) {
-    // Only the webhook acts on the limit, so dropping it changes no revision's size.
+    // Both stay: a lower max-scale would shrink running revisions, and no limit would free every pin.
     yield {
       key: 'max-scale',
-      message: `max-scale must be from 1 to max-scale-limit ${limit}, got ${max}; the limit is ignored`,
-      mend: { 'max-scale-limit': 0 },
+      message: `max-scale must be from 1 to max-scale-limit ${limit}, got ${max}; the limit binds only revisions with tidegate.dev/ annotations`,
+      mend: {},
     };
   }
 }

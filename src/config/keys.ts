@@ -99,7 +99,7 @@ export const KEYS = {
     annotations: knative('max-scale', 'maxScale'),
     doc: 'The most pods. 0 means no limit.' },
   'max-scale-limit': { map, fallback: '0', type: is.integerFrom(0),
-    doc: "The highest `max-scale` that Knative's webhook admits. 0 means no limit." },
+    doc: "Caps `max-scale` in Knative's webhook, and tidegate's annotations. 0 means no limit." },
   'initial-scale': { map, fallback: '1', type: is.integerFrom(0),
     annotations: knative('initial-scale', 'initialScale'),
     doc: 'The pods a new revision must reach to be ready. 0 needs `allow-zero-initial-scale`.' },
@@ -135,7 +135,7 @@ export const KEYS = {
     doc: 'For incidents: leave the replica count as it is.' },
   'tidegate.pinned-replicas': { type: is.integerFrom(0),
     annotations: ['tidegate.dev/pinned-replicas'],
-    doc: 'For incidents: run this many pods, whatever the load, the bounds or a pause.' },
+    doc: 'For incidents: run this many pods, whatever the load, `min-scale`, `max-scale` or a pause.' },
 
   'mesh-compatibility-mode': { map: 'config-network', fallback: 'auto',
     type: is.oneOf(['auto', 'enabled', 'disabled'], (raw) => lowerCase(raw) || 'auto'),

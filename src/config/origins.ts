@@ -70,6 +70,11 @@ export function originsOf(
       ? sourceOf('target-utilization-percentage')
       : sourceOf('container-concurrency-target-percentage');
   const unreachable = settings.reachable ? undefined : 'spec';
+  /** A value that differs from the one asked for was set by max-scale-limit, or by having no route. */
+  const sourceIfChanged = (name: KeyName, value: unknown, cause: Source): Source =>
+    value === (own[name] ?? cluster[name] ?? value) ? sourceOf(name) : cause;
+  const overrideRow = <K extends KeyName>(key: K, value: ValueOf<K>): SettingOrigin =>
+    row(key, value, sourceIfChanged(key, value, unreachable ?? 'configmap'));
   if (own['initial-scale'] !== settings.initialScale) delete own['initial-scale'];
 
   const rows = [
@@ -93,7 +98,11 @@ export function originsOf(
     row('max-scale-down-rate', config.autoscaler['max-scale-down-rate']),
     row('scale-down-delay', settings.scaleDownDelayMs),
     row('min-scale', Math.min(settings.minScale, settings.maxScale || Infinity), unreachable),
-    row('max-scale', settings.maxScale),
+    row(
+      'max-scale',
+      settings.maxScale,
+      sourceIfChanged('max-scale', settings.maxScale, 'configmap'),
+    ),
     row('initial-scale', settings.initialScale),
     row('activation-scale', settings.activationScale),
     row('enable-scale-to-zero', settings.enableScaleToZero),
@@ -103,11 +112,11 @@ export function originsOf(
     row('tidegate.policy', settings.policy),
     row('tidegate.max-hold', settings.maxHoldMs),
     row('tidegate.scrape-route', settings.scrapeRoute),
-    row('tidegate.spare-pods', settings.sparePods),
-    row('tidegate.paused', settings.paused),
+    overrideRow('tidegate.spare-pods', settings.sparePods),
+    overrideRow('tidegate.paused', settings.paused),
   ];
   if (settings.pinnedReplicas !== undefined) {
-    rows.push(row('tidegate.pinned-replicas', settings.pinnedReplicas));
+    rows.push(overrideRow('tidegate.pinned-replicas', settings.pinnedReplicas));
   }
   return rows;
 }

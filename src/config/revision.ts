@@ -8,6 +8,7 @@ import { MAX_WAIT_MS } from './autoscaler-map.ts';
 import type { ClusterConfig } from './cluster.ts';
 import { defaultOf, KNATIVE_PREFIX, KPA_CLASS, MIN_TARGET, type AutoscalerValues } from './keys.ts';
 import { originsOf } from './origins.ts';
+import { limitOverrides } from './overrides.ts';
 import { error, warning } from './problems.ts';
 import { strayAnnotations } from './spelling.ts';
 import type { Problem, RevisionInput, RevisionSettings, SettingOrigin } from './types.ts';
@@ -19,8 +20,6 @@ const HUGE = 1e15;
 
 const DEFAULT_METRIC = defaultOf('metric');
 const DEFAULT_ALGORITHM = defaultOf('metric-aggregation-algorithm');
-const DEFAULT_SPARE_PODS = defaultOf('tidegate.spare-pods');
-const DEFAULT_PAUSED = defaultOf('tidegate.paused');
 
 const finite = (value: number): number => Math.min(value, HUGE);
 const wait = (ms: number): number => Math.min(ms, MAX_WAIT_MS);
@@ -47,6 +46,7 @@ export function resolveRevision(
   const windowMs = either('stable-window');
   const panicSeconds = Math.round((windowMs * either('panic-window-percentage')) / 100 / 1000);
   const initialScale = either('initial-scale');
+  const overrides = limitOverrides(cluster, annotated, reachable);
 
   const settings: RevisionSettings = {
     metric: own.metric ?? DEFAULT_METRIC,
@@ -65,7 +65,6 @@ export function resolveRevision(
     scaleDownDelayMs: wait(either('scale-down-delay')),
     reachable,
     minScale: reachable ? either('min-scale') : 0, // May exceed maxScale, which then wins.
-    maxScale: either('max-scale'),
     initialScale:
       initialScale > 0 || cluster['allow-zero-initial-scale']
         ? initialScale
@@ -78,13 +77,12 @@ export function resolveRevision(
     policy: either('tidegate.policy'),
     maxHoldMs: either('tidegate.max-hold'),
     scrapeRoute: either('tidegate.scrape-route'),
-    sparePods: own['tidegate.spare-pods'] ?? DEFAULT_SPARE_PODS,
-    paused: own['tidegate.paused'] ?? DEFAULT_PAUSED,
-    pinnedReplicas: own['tidegate.pinned-replicas'],
+    ...overrides.limited,
   };
   const problems = [
     ...annotated.problems,
     ...conflicts(cluster, annotated),
+    ...overrides.problems,
     ...strayAnnotations(input.annotations),
   ];
   return { settings, problems };

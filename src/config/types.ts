@@ -27,6 +27,8 @@ export interface RevisionSettings {
   readonly minScale: number;
   /** 0 means no limit. */
   readonly maxScale: number;
+  /** The most pods that a pin or a pause may keep, as they ignore `maxScale`. 0 means no limit. */
+  readonly maxScaleLimit: number;
   readonly initialScale: number;
   readonly activationScale: number;
   readonly enableScaleToZero: boolean;
@@ -37,6 +39,7 @@ export interface RevisionSettings {
   readonly policy: Policy;
   readonly maxHoldMs: number;
   readonly scrapeRoute: ScrapeRoute;
+  /** These three are off while unreachable, and the counts are within `maxScaleLimit`. */
   readonly sparePods: number;
   readonly paused: boolean;
   readonly pinnedReplicas: number | undefined;

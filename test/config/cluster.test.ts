@@ -35,7 +35,7 @@ test.each([
   [{ 'initial-scale': '0', 'allow-zero-initial-scale': 'false' }, { 'initial-scale': 1 }],
   [
     { 'max-scale': '11', 'max-scale-limit': '10' },
-    { 'max-scale': 11, 'max-scale-limit': 0 },
+    { 'max-scale': 11, 'max-scale-limit': 10 },
   ],
 ])('the conflict in %j is mended, and both keys are named', (data, mended) => {
   const before = { 'min-scale': '3', 'initial-scale': '0', 'allow-zero-initial-scale': 'true' };

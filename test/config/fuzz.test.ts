@@ -48,7 +48,6 @@ test('any history of ConfigMaps leaves a consistent config, which a repeat does 
         const { autoscaler: values, election } = config;
         expect(values['min-scale']).toBeLessThanOrEqual(values['max-scale'] || Infinity);
         expect(values['initial-scale'] > 0 || values['allow-zero-initial-scale']).toBe(true);
-        expect(values['max-scale']).toBeLessThanOrEqual(values['max-scale-limit'] || Infinity);
         expect(election.leaseDurationMs).toBeGreaterThan(election.renewDeadlineMs);
         expect(election.renewDeadlineMs).toBeGreaterThan(election.retryPeriodMs);
       }
@@ -74,6 +73,9 @@ test('any annotations give finite settings, bounded windows and printable messag
           return !(number >= least && number < (name.endsWith('Ms') ? 2 ** 31 : 2 ** 53));
         });
         expect(outOfRange).toEqual([]);
+        const most = config.autoscaler['max-scale-limit'] || Infinity;
+        expect(settings.pinnedReplicas ?? 0).toBeLessThanOrEqual(most);
+        if (settings.sparePods > 0) expect(settings.maxScale || Infinity).toBeLessThanOrEqual(most);
         expect(settings.target).toBeGreaterThanOrEqual(0.01);
         expect(settings.panicWindowMs).toBeGreaterThanOrEqual(1000);
         expect(settings.panicWindowMs).toBeLessThanOrEqual(settings.stableWindowMs);

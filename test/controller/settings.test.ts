@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { DIRECT, eventsOf, MINUTE, reasonOf, restart, running } from './support.ts';
+import { DIRECT, eventsOf, MINUTE, reasonOf, restart, running, setSpec } from './support.ts';
 
 test('a new scale-down-delay reaches a live revision (knative/serving#15619)', async () => {
   const { world, shop } = await running(5);
@@ -86,4 +86,35 @@ test('a pin beats load and bounds, and a pin at zero goes by way of the activato
   expect([shop.proxied, shop.replicas]).toEqual([true, 1]);
   await world.advance(MINUTE);
   expect([shop.replicas, eventsOf(world, 'Pinned').length]).toEqual([0, 1]);
+});
+
+test.each([
+  ['tidegate.dev/pinned-replicas', '8', '3'],
+  ['tidegate.dev/pinned-replicas', '8', '0'],
+  ['tidegate.dev/spare-pods', '3', '0'],
+  ['tidegate.dev/spare-pods', '3', '9'],
+])('%s: %s stops at max-scale-limit with max-scale %s, and says so', async (key, pods, max) => {
+  const { world, replica, shop } = await running(2);
+  world.cluster.configure('config-autoscaler', { 'max-scale-limit': '4', 'max-scale': max });
+  await world.advance(5000);
+  world.annotate(shop, { [key]: pods });
+  await world.advance(MINUTE);
+  expect(Math.max(...world.history(shop).map(({ replicas }) => replicas))).toBe(4);
+  expect(replica.core.revisions.detail(shop.key)?.problems).toMatchObject([{ key }]);
+  const told = eventsOf(world, 'InvalidSetting').filter(({ message }) => message.startsWith(key));
+  expect(told).toMatchObject([{ message: expect.stringContaining('max-scale-limit 4') }]);
+});
+
+test.each([
+  ['tidegate.dev/pinned-replicas', '3'],
+  ['tidegate.dev/paused', 'true'],
+  ['tidegate.dev/spare-pods', '2'],
+  ['tidegate.dev/max-hold', '24h'],
+])('%s: %s keeps no pod once no route points at the revision', async (key, value) => {
+  const { world, shop } = await running(3);
+  world.annotate(shop, { [key]: value });
+  await world.advance(MINUTE);
+  shop.demand = 0;
+  setSpec(world, shop, { reachability: 'Unreachable' });
+  await world.until(() => shop.replicas === 0, MINUTE);
 });

@@ -211,3 +211,14 @@ test('a damaged manifest always gives a report with lines inside the file', asyn
     { seed: 1, numRuns: 400 },
   );
 });
+
+test('a pin above max-scale-limit is reported at its line', async () => {
+  const { said, values } = await check(
+    configMap('data: { max-scale: "3", max-scale-limit: "5" }'),
+    service('tidegate.dev/pinned-replicas: "8"'),
+  );
+  expect(said).toEqual([
+    'b:9: warning: tidegate.dev/pinned-replicas: 8 is above max-scale-limit 5; using 5',
+  ]);
+  expect(values['tidegate.pinned-replicas']).toBe('5');
+});

@@ -1,6 +1,7 @@
 // The only wiring: what is built from what, in which order it starts, and how it stops.
 import { setMaxListeners } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
+import { ReportInbox } from './activator/inbox.ts';
 import { createProbe, type ProbeActivator } from './activator/probe.ts';
 import { StatsServer } from './activator/server.ts';
 import { AddressLedger } from './cardinality/ledger.ts';
@@ -101,6 +102,7 @@ export function startCore(
       controller.markAll();
     },
   });
+  const inbox = new ReportInbox(runtime, (messages) => controller.accept(messages));
   const shards = new Shards(runtime, {
     api,
     dialPeer,
@@ -108,7 +110,7 @@ export function startCore(
     ledger,
     identity,
     onChange: () => controller.markAll(),
-    deliver: (messages) => controller.accept(messages),
+    deliver: (messages) => inbox.add(messages),
   });
   const activatorLinked = (): boolean => options.activatorLinked();
   const parts = { api, caches, configuration, scraper, shards, probe, podName, activatorLinked };
@@ -157,12 +159,13 @@ export function startCore(
     get alive() {
       return state !== 'broken' && controller.alive;
     },
-    accept: (messages) => (shadow ? controller.accept(messages) : shards.route(messages)),
+    accept: (messages) => (shadow ? inbox.add(messages) : shards.route(messages)),
     async stop() {
       // No write starts after this line. The abort ends those in flight, and then the Leases.
       const writers = controller.stop();
       stopping.abort();
       await Promise.all([writers, ...tasks]);
+      inbox.stop();
     },
   };
 }

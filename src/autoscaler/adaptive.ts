@@ -3,7 +3,7 @@ import type { RevisionSettings } from '../config/types.ts';
 import { DemandEstimator, type Demand } from './demand.ts';
 import { Holds } from './holds.ts';
 import { BurstGuard, Pace } from './hysteresis.ts';
-import { IDLE, excessBurstCapacity, sampleSize, withFloors, type Verdict } from './knative.ts';
+import { IDLE, excessBurstCapacity, withFloors, type Verdict } from './knative.ts';
 import type { Reading } from './meter.ts';
 import type { Fleet, SizingReason } from './plan.ts';
 import { RecentPeak } from './recent-peak.ts';
@@ -33,16 +33,29 @@ const podsFor = (load: number, perPod: number): number =>
   load > 0 ? Math.max(1, Math.ceil(load / perPod - 1e-9)) : 0;
 
 /** How far chance alone can lift the load per pod, when a scrape reads only some of them. */
-function samplingNoise({ settings, fleet }: Moment): number {
-  if (fleet.mode !== 'Serve' || fleet.ready === 0) return 0;
-  const unsampled = 1 / sampleSize(fleet.ready) - 1 / fleet.ready;
+function samplingNoise({ settings, reading }: Moment): number {
+  if (reading.sampled === reading.pods) return 0;
+  const unsampled = 1 / reading.sampled - 1 / reading.pods;
   return SAMPLING_DEVIATIONS * Math.sqrt(Math.max(1, settings.target) * unsampled);
 }
 
+/** The reading without the part that may be counted twice. */
+function confirmedPart(reading: Reading): Reading {
+  const { concurrency, requests, known, sampled, pods, unconfirmed } = reading;
+  if (unconfirmed === 0) return reading;
+  const share = 1 - unconfirmed;
+  const figures = { concurrency: concurrency * share, requests: requests * share };
+  return { ...figures, known, sampled, pods, unconfirmed: 0 };
+}
+
+/** A pod that has lost its readiness goes on serving the requests that it holds. */
+const servingPods = (fleet: Fleet): number => fleet.ready + fleet.unready;
+
 /** The pods to finish the requests in service and to clear the queue. They are not kept after. */
-function backlogPods({ settings, fleet, reading }: Moment, demand: Demand): number {
+function backlogPods({ settings, fleet }: Moment, reading: Reading, demand: Demand): number {
   const { containerConcurrency, target, total } = settings;
-  const slots = fleet.ready > 0 ? fleet.ready * (containerConcurrency || Infinity) : 0;
+  const pods = servingPods(fleet);
+  const slots = pods > 0 ? pods * (containerConcurrency || Infinity) : 0;
   const inService = Math.min(reading.concurrency, slots);
   if (settings.metric === 'rps') return podsFor(inService, containerConcurrency || Infinity);
 
@@ -79,18 +92,22 @@ export class AdaptivePolicy {
 
   /** Sizes for a new reading. */
   sample(moment: Moment): void {
-    const { settings, fleet, reading, second, active } = moment;
+    const { settings, fleet, second, active } = moment;
+    // Bursts and backlogs are acted on at once, so they are sized only for load that is certain.
+    const reading = confirmedPart(moment.reading);
     const noisyTarget = settings.target + samplingNoise(moment);
     const full = Math.max(settings.total, noisyTarget);
     this.#sampledAt = second;
-    this.#capacity = fleet.ready * full;
+    this.#capacity = servingPods(fleet) * full;
     const demand =
       settings.metric === 'concurrency'
         ? this.#estimator.estimate(reading, this.#capacity, second)
         : { load: reading.requests, backlog: 0, serviceSeconds: undefined };
 
-    const forNow = podsFor(demand.load, settings.target);
-    const forMean = podsFor(this.#meanLoad(moment, demand.load), settings.target);
+    const figure = settings.metric === 'rps' ? 'requests' : 'concurrency';
+    const load = demand.load + (moment.reading[figure] - reading[figure]);
+    const forNow = podsFor(load, settings.target);
+    const forMean = podsFor(this.#meanLoad(moment, load), settings.target);
     // The mean lags. It keeps pods, but starts none that the present load has no use for.
     const steady = Math.max(active ? 1 : 0, Math.min(forMean, Math.max(forNow, fleet.replicas)));
     // Headroom is there to absorb noise. A burst is load that would fill the pods for the mean,
@@ -100,12 +117,14 @@ export class AdaptivePolicy {
 
     // Within a burst every peak is followed, unless sampling noise could explain it.
     const forBurst =
-      demand.load > fleet.ready * noisyTarget ? forNow : Math.min(forNow, fleet.ready);
+      demand.load > fleet.ready * noisyTarget
+        ? podsFor(demand.load, settings.target)
+        : Math.min(forNow, fleet.ready);
     const forLoad = withFloors(settings, this.#bursting ? Math.max(steady, forBurst) : steady);
     // Pods that were started for a backlog stay while the present load has a use for them.
     this.#recentNeed.note(second, forNow, HANDOVER_SECONDS + 1);
     const ofUse = this.#recentNeed.peak(second, HANDOVER_SECONDS + 1)?.value ?? forNow;
-    const pods = Math.max(backlogPods(moment, demand), Math.min(ofUse, fleet.replicas));
+    const pods = Math.max(backlogPods(moment, reading, demand), Math.min(ofUse, fleet.replicas));
     const reason = demand.backlog > 0 ? 'backlog' : 'follows-load';
     this.#wanted = pods > forLoad.pods ? { pods, reason, until: undefined } : forLoad;
     this.#lastingPods = forLoad.pods;

@@ -26,6 +26,7 @@ export interface State {
 
 const fleetOf = (seen: Observations): Fleet => ({
   ready: seen.ready,
+  unready: seen.unready,
   replicas: seen.replicas ?? 0,
   mode: seen.routing?.mode ?? 'Proxy',
   activatorLinked: seen.activatorLinked,
@@ -95,6 +96,14 @@ function stepOf({ settings, seen, before, sizing }: Inputs, state: State, now: n
   return step;
 }
 
+/** While pods cannot be scraped, only the activator can measure the load. */
+function needsActivatorReports({ settings, seen }: Inputs, { sizer }: State): boolean {
+  const failingSeconds = sizer.scrapesFailingSeconds;
+  if (failingSeconds === undefined || !seen.activatorLinked) return false;
+  // Traffic stays in the activator on one failed scrape, but is not moved there for a short gap.
+  return seen.routing?.mode === 'Proxy' || failingSeconds * 1000 >= settings.stableWindowMs;
+}
+
 function modeOf({ settings, seen, sizing }: Inputs, step: Step, status: ScalerStatus): SksMode {
   const inactive = conditionOf(status, 'Active')?.status === 'False';
   if (!seen.routing?.privateServiceName || !settings.scraped || inactive) return 'Proxy';
@@ -139,14 +148,15 @@ export function decide(
   const status = nextStatus({ before, step, ready, threshold }, seen, now);
   state.unwritten = sameStatus(status, seen.status) ? undefined : status;
 
-  const scrape = ready > 0 && (settings.scraped || doubtsActivator(state, seen, step, now));
+  const hasPods = routed && seen.ready + seen.unready > 0;
+  const scrape = hasPods && (settings.scraped || doubtsActivator(state, seen, step, now));
   return {
     replicas: step.replicas,
     want: step.want,
     reason: step.reason,
     until: step.until,
     sizing,
-    mode: modeOf(inputs, step, status),
+    mode: needsActivatorReports(inputs, state) ? 'Proxy' : modeOf(inputs, step, status),
     numActivators: routed ? numActivators(settings, ready) : MIN_ACTIVATORS,
     status: state.unwritten ?? seen.status,
     scrape,

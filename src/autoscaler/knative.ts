@@ -27,10 +27,6 @@ export function excessBurstCapacity(
   return burst > 0 ? Math.floor(ready * settings.total - burst - load) : burst;
 }
 
-/** How many of the ready pods a scrape reads. Knative's constant makes that 16 at most. */
-export const sampleSize = (ready: number): number =>
-  Math.min(ready, Math.ceil((ready * 15.3664) / (ready + 14.3664)));
-
 export const fewestByRate = (settings: RevisionSettings, ready: number): number =>
   settings.reachable ? Math.floor(Math.max(1, ready) / settings.maxScaleDownRate) : 0;
 

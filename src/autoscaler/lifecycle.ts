@@ -1,7 +1,7 @@
 // From a policy's pod count to replicas: overrides, ignorance, holds, bounds and zero.
 import type { RevisionSettings } from '../config/types.ts';
 import type { Reason, Sizing, Step } from './plan.ts';
-import { type Idle, towardZero } from './zero.ts';
+import { activationDeadline, type Idle, towardZero } from './zero.ts';
 
 export interface Situation extends Idle {
   readonly sizing: Sizing | undefined;
@@ -54,8 +54,11 @@ function blind(settings: RevisionSettings, at: Situation, now: number): Step {
   if (at.replicas === 0 && at.active.status === 'False') return leave('at-zero');
   // With no pod ready there is nothing to scrape, and no traffic that zero could cut off.
   const unused = at.ready === 0 && !at.sizing?.pods && at.active.status !== 'True';
-  const mayEnd = unused && !bound(settings, at.initialized, 0);
-  return mayEnd ? towardZero(settings, at, now) : leave('no-data');
+  if (!unused) return leave('no-data');
+  const least = bound(settings, at.initialized, 0);
+  if (!least) return towardZero(settings, at, now);
+  const until = activationDeadline(settings, at);
+  return now < until ? { ...leave('no-data'), until } : least;
 }
 
 export function chooseStep(settings: RevisionSettings, at: Situation, now: number): Step {

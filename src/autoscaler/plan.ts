@@ -38,6 +38,8 @@ export interface Routing {
 /** What a policy may know about a revision besides its traffic. */
 export interface Fleet {
   readonly ready: number;
+  /** Running pods that have lost their readiness, and may still hold requests. */
+  readonly unready: number;
   /** The Deployment's `spec.replicas`. */
   readonly replicas: number;
   readonly mode: SksMode;
@@ -66,6 +68,8 @@ export interface Sizing {
   readonly until: number | undefined;
   /** False while the newest seconds are unknown: the count may then raise replicas, not lower. */
   readonly fresh: boolean;
+  /** Pods that give no answer, and so count as full on the way down. */
+  readonly silentPods: number;
   /** Averages of the chosen metric over the whole revision. */
   readonly stable: number;
   readonly panic: number;

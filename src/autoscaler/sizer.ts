@@ -1,5 +1,5 @@
 import type { RevisionSettings } from '../config/types.ts';
-import type { Traffic } from '../protocol/stat.ts';
+import type { Scrape, Traffic } from '../protocol/stat.ts';
 import { CARRY_SECONDS } from './activators.ts';
 import { AdaptivePolicy, type Moment } from './adaptive.ts';
 import { BEAT_SECONDS, KnativePolicy, excessBurstCapacity } from './knative.ts';
@@ -45,6 +45,12 @@ export class Sizer {
     return this.#meter.known ? this.#metric() : undefined;
   }
 
+  /** For how many seconds no scrape has covered the pods. Undefined if the last one did. */
+  get scrapesFailingSeconds(): number | undefined {
+    const since = this.#meter.scrapesFailingSince;
+    return since === undefined ? undefined : this.#second - since;
+  }
+
   /** Bursts met by held pods, ever. */
   get warmBursts(): number {
     return this.#adaptive?.warmBursts ?? 0;
@@ -61,16 +67,15 @@ export class Sizer {
     this.#sample();
   }
 
-  /** `traffic` is that of the whole revision. */
-  recordScrape(traffic: Traffic, now: number): void {
+  recordScrape(scrape: Scrape, now: number): void {
     this.#advance(now);
-    this.#meter.recordScrape(traffic, this.#second);
+    this.#meter.recordScrape(scrape, this.#second);
     this.#sample();
   }
 
   recordScrapeFailure(now: number): void {
     this.#advance(now);
-    this.#meter.recordScrapeFailure();
+    this.#meter.recordScrapeFailure(this.#second);
     this.#measure();
   }
 
@@ -99,6 +104,7 @@ export class Sizer {
       reason: verdict.reason,
       until: verdict.until,
       fresh: this.#meter.known && this.#second >= this.#trustedFrom,
+      silentPods: this.#meter.silentPods,
       stable: averages.stable,
       panic: averages.panic,
       panicking: verdict.panicking,
@@ -191,7 +197,7 @@ export class Sizer {
   #measure(): void {
     const meter = this.#meter;
     const second = this.#second;
-    meter.update(second, this.#settings.scraped, this.#fleet);
+    meter.update(second, this.#settings, this.#fleet);
     if (meter.known || meter.activators.reporting) {
       // After a whole window without data, a few samples are too little to scale down on.
       const wasBlind = second - this.#blindSince > this.#stableSeconds;

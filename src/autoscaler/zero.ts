@@ -30,9 +30,12 @@ const wait = (want: number | undefined, reason: Reason, until?: number): Step =>
 
 const zero = (reason: Reason): Step => ({ want: 0, replicas: 0, reason, until: undefined });
 
+/** When pods that have not become ready are given up. */
+export const activationDeadline = (settings: RevisionSettings, idle: Idle): number =>
+  Math.max(idle.active.since + settings.progressDeadlineMs + DEADLINE_MARGIN_MS, idle.notBefore);
+
 function whileActivating(settings: RevisionSettings, idle: Idle, now: number): Step {
-  const deadline = idle.active.since + settings.progressDeadlineMs + DEADLINE_MARGIN_MS;
-  const until = Math.max(deadline, idle.notBefore);
+  const until = activationDeadline(settings, idle);
   if (idle.replicas === 0) {
     // No pod is starting, so waiting would only run into the deadline.
     if (idle.initialized) return zero('at-zero');

@@ -109,7 +109,7 @@ export class Revision implements ScrapeTarget {
 
   record(round: Round): void {
     const now = this.#around.now();
-    if (round.ok) this.#state?.sizer.recordScrape(round.traffic, now);
+    if (round.ok) this.#state?.sizer.recordScrape(round, now);
     else this.#state?.sizer.recordScrapeFailure(now);
     // Behind an activator that we trust, pods are only asked in case, and need not be reachable.
     const needed = this.settings.scraped || !this.plan?.sizing?.fresh;

@@ -1,13 +1,10 @@
 import type { Observations } from '../autoscaler/plan.ts';
+import { NO_SCRAPE } from '../protocol/stat.ts';
 import type { Round } from '../scraper/target.ts';
 import type { Revision } from './revision.ts';
 import type { Role } from './role.ts';
 
-const NO_TRAFFIC: Round = {
-  ok: true,
-  sampled: 0,
-  traffic: { concurrency: 0, proxiedConcurrency: 0, requests: 0, proxiedRequests: 0 },
-};
+const NO_TRAFFIC: Round = { ok: true, ...NO_SCRAPE };
 
 /**
  * Decides for every revision and writes nothing. Each decision takes the last one as done:

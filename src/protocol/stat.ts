@@ -6,6 +6,41 @@ export interface Traffic {
   readonly proxiedRequests: number;
 }
 
+/** One second of a whole revision, estimated from the answers of its pods. */
+export interface Scrape {
+  readonly traffic: Traffic;
+  /** The pods that `traffic` is for, those whose own answers are in it, and those that give none. */
+  readonly pods: number;
+  readonly sampled: number;
+  readonly silent: number;
+  /** The share of `traffic` that comes from earlier answers, and may since have moved to other pods. */
+  readonly unconfirmed: number;
+}
+
+/** A scrape in which every pod answered. */
+export const wholeScrape = (traffic: Traffic, pods: number): Scrape => ({
+  traffic,
+  pods,
+  sampled: pods,
+  silent: 0,
+  unconfirmed: 0,
+});
+
+export const NO_SCRAPE: Scrape = wholeScrape(
+  { concurrency: 0, proxiedConcurrency: 0, requests: 0, proxiedRequests: 0 },
+  0,
+);
+
+/** Knative's default `max-revision-timeout-seconds`: a request that old has been ended. */
+export const LONGEST_REQUEST_MS = 600_000;
+
+export const isIdle = ({ concurrency, requests }: Traffic): boolean =>
+  concurrency === 0 && requests === 0;
+
+/** An activator that was idle announces a revision's first request at once, with these figures. */
+export const isPlaceholder = ({ concurrency, requests }: Traffic): boolean =>
+  concurrency === 1 && requests === 1;
+
 /** What a queue-proxy or an activator reports. */
 export interface Stat extends Traffic {
   readonly podName: string;

@@ -3,7 +3,7 @@ import type { Runtime } from '../runtime/runtime.ts';
 import type { Answer } from './answer.ts';
 import type { Dialer } from './dialer.ts';
 import type { Line } from './line.ts';
-import { MAX_SAMPLE, NO_PODS, type Roster } from './roster.ts';
+import { GROUPS, hasSamePods, MAX_SAMPLE, NO_PODS, type Roster } from './roster.ts';
 import type { Progress, Route } from './route.ts';
 import type { ReadyPod } from './target.ts';
 
@@ -32,22 +32,33 @@ export class DirectRoute implements Route {
   }
 
   get sampleSize(): number {
-    return Math.min(this.#roster.pods.length, MAX_SAMPLE);
+    return Math.min(this.reachablePods, MAX_SAMPLE);
+  }
+
+  get reachablePods(): number {
+    return this.#roster.byName.size;
+  }
+
+  get silentPods(): number {
+    let overdue = 0;
+    for (const [pod, line] of this.#lines) if (line.busy && !this.#failing.has(pod)) overdue++;
+    return this.#failing.size + overdue;
   }
 
   setRoster(roster: Roster): void {
-    const { pods, byName, old, young } = roster;
+    const { byName } = roster;
     for (const [pod, line] of this.#lines) {
       if (byName.get(pod)?.ip === this.#roster.byName.get(pod)?.ip) continue;
       line.close();
       this.#lines.delete(pod);
     }
     for (const pod of this.#failing.keys()) if (!byName.has(pod)) this.#failing.delete(pod);
-    const samePods = pods === this.#roster.pods;
+    const samePods = hasSamePods(roster, this.#roster);
     this.#roster = roster;
-    // A sample takes from both age groups in turn, since their load may differ.
-    if (pods.length > MAX_SAMPLE) this.#rotations = [old, young].map((pods) => ({ pods, turn: 0 }));
-    else if (!samePods) this.#rotations = [{ pods: [...old, ...young], turn: 0 }];
+    const groups = GROUPS.map((group) => roster[group]).filter((pods) => pods.length > 0);
+    // A sample takes from each group in turn, since their load may differ.
+    if (byName.size > MAX_SAMPLE) this.#rotations = groups.map((pods) => ({ pods, turn: 0 }));
+    else if (!samePods) this.#rotations = [{ pods: groups.flat(), turn: 0 }];
   }
 
   next({ heard, asked }: Progress): Line | undefined {

@@ -1,6 +1,7 @@
-import type { Traffic } from '../protocol/stat.ts';
-import { MAX_SAMPLE, NO_PODS, type Roster } from './roster.ts';
+import type { Scrape, Traffic } from '../protocol/stat.ts';
+import { type Group, hasSamePods, MAX_SAMPLE, NO_PODS, type Roster } from './roster.ts';
 import type { ScrapeTarget } from './target.ts';
+import { addTo, emptySum, loadOf, scaled, type Sum } from './traffic-sum.ts';
 
 // An answer within this share of the last one, or of the target, is no news.
 const TOLERANCE = 0.05;
@@ -9,40 +10,39 @@ const TOLERANCE = 0.05;
 const CALM_ROUNDS = 20;
 // A pod unheard for this long is looked for. Rotation takes 3 s, a random balancer longer.
 const OVERDUE_MS = 6000;
-// After this long, what a pod or an age group last said no longer stands for it.
+// After this long, what a pod or a group last said no longer stands for it.
 const EXPIRY_MS = 15_000;
 // Just after the set of pods changes, load is still on its way to its new places.
 const SETTLING_MS = 2000;
 // How long new pods that cannot be found are suspected of not being routed to yet.
 const ROUTING_LAG_MS = 30_000;
-// The part of the mean load that clears them of it.
+// A new pod counts as receiving traffic once it reports this share of the mean load.
 const FAIR_SHARE = 0.5;
+// An outlier has this many times the target, and the upper quartile of its group's sample.
+const OUTLIER_FACTOR = 3;
+// An outlier's answer stands for this many times the wait for a pod's next turn in the sample.
+const OUTLIER_ROTATIONS = 5;
 
 type Settings = ScrapeTarget['settings'];
-type Sum = { -readonly [Field in keyof Traffic]: number };
 
 interface Sample {
   readonly traffic: Traffic;
   readonly at: number;
 }
 
-const nothing = (): Sum => ({
-  concurrency: 0,
-  proxiedConcurrency: 0,
-  requests: 0,
-  proxiedRequests: 0,
-});
-
-function addTo(sum: Sum, traffic: Traffic, weight: number): Sum {
-  sum.concurrency += traffic.concurrency * weight;
-  sum.proxiedConcurrency += traffic.proxiedConcurrency * weight;
-  sum.requests += traffic.requests * weight;
-  sum.proxiedRequests += traffic.proxiedRequests * weight;
-  return sum;
+/** How a round went, apart from its answers. */
+export interface RoundOutcome {
+  /** It got all the answers that it wanted. */
+  readonly complete: boolean;
+  /** About how many pods would not answer if they were asked. */
+  readonly silent: number;
 }
 
-const loadOf = (traffic: Traffic, { metric }: Settings): number =>
-  metric === 'rps' ? traffic.requests : traffic.concurrency;
+/** The pods of one group that have no figure of their own, and the mean that stands for them. */
+interface Remainder {
+  readonly pods: number;
+  readonly mean: Traffic | undefined;
+}
 
 function agrees(before: Traffic, after: Traffic, { metric, target }: Settings): boolean {
   const all = metric === 'rps' ? 'requests' : 'concurrency';
@@ -58,18 +58,21 @@ function agrees(before: Traffic, after: Traffic, { metric, target }: Settings): 
  * Turns samples of single pods into a revision's total.
  *
  * A pod counts with its latest answer. In a small revision that answer stands until any pod
- * reports a change or the set of pods changes. A large one remembers nothing, because which
- * answers were kept would depend on their values, and that would bias the total. A pod without an
- * answer counts as the mean of the pods of its age, so young and old distort neither each other
- * nor the total.
+ * reports a change or the set of pods changes. A pod without an answer counts as the mean of its
+ * group, so young, old and unready pods distort neither each other nor the total.
+ *
+ * An outlier is left out of that mean. It counts once, in every round until the pod's next turn.
+ * Its turn does not depend on its load, so the total is right on average whether the load stays
+ * on that pod or not.
  */
 export class Estimator {
   #roster = NO_PODS;
   readonly #samples = new Map<string, Sample>();
+  readonly #outliers = new Map<string, Sample>();
   /** The pods heard since the last estimate. */
   readonly #fresh = new Set<string>();
-  /** The latest mean of each age group, for rounds in which a balancer shows none of it. */
-  #means: { old?: Sample; young?: Sample } = {};
+  /** The latest mean of each group, for rounds in which a balancer shows none of it. */
+  #means: Partial<Record<Group, Sample>> = {};
   /** The last estimate that needed no restraint. */
   #trusted = { roster: NO_PODS, load: 0, at: -Infinity };
   /** Earlier answers count in their own round only. Unknown until the next round ends. */
@@ -83,7 +86,7 @@ export class Estimator {
   }
 
   setRoster(roster: Roster): void {
-    if (roster.pods !== this.#roster.pods) {
+    if (!hasSamePods(roster, this.#roster)) {
       // The load is now spread differently, so no earlier answer adds up with a later one.
       this.#samples.clear();
       this.#fresh.clear();
@@ -97,7 +100,7 @@ export class Estimator {
   /** Whether every pod is known and nothing moves, so that a few answers can confirm the rest. */
   isSteady(now: number): boolean {
     if (this.#changed || this.#calmRounds < CALM_ROUNDS) return false;
-    if (this.#samples.size < this.#roster.pods.length) return false;
+    if (this.#samples.size < this.#roster.byName.size) return false;
     for (const { at } of this.#samples.values()) if (now - at > OVERDUE_MS) return false;
     return true;
   }
@@ -109,35 +112,121 @@ export class Estimator {
     this.#fresh.add(pod);
   }
 
-  /** Ends a round that had at least one answer. `complete` says that it got all it asked for. */
-  estimate(settings: Settings, complete: boolean, now: number): Traffic {
-    const { pods, old, young } = this.#roster;
-    this.#settledAt ??= now + SETTLING_MS;
-    const oldest = Math.max(this.#settledAt, now - EXPIRY_MS);
-    for (const [pod, { at }] of this.#samples) {
-      if (this.#fresh.has(pod)) continue;
-      if (this.#changed || at < oldest) this.#samples.delete(pod);
-    }
-    let total = nothing();
-    const unheard = [this.#addGroup(total, 'old', now), this.#addGroup(total, 'young', now)];
-    // A group of which nothing is known is taken to be like the other.
-    if (unheard[0]) addTo(total, total, old.length / young.length);
-    if (unheard[1]) addTo(total, total, young.length / old.length);
+  /** Ends a round that had at least one answer. */
+  estimate(settings: Settings, outcome: RoundOutcome, now: number): Scrape {
+    const { pods, byName } = this.#roster;
+    const settledAt = (this.#settledAt ??= now + SETTLING_MS);
+    this.#expire(settledAt, now);
 
-    const load = loadOf(total, settings);
+    let total = emptySum();
+    const old = this.#addGroup(total, 'old', settings, now);
+    const young = this.#addGroup(total, 'young', settings, now);
+    const unready = this.#addGroup(total, 'unready', settings, now);
+    // Ready pods of which nothing is known are taken to be like the other ready ones.
+    addTo(total, old.mean ?? young.mean ?? emptySum(), old.pods);
+    addTo(total, young.mean ?? old.mean ?? emptySum(), young.pods);
+    if (unready.mean) addTo(total, unready.mean, unready.pods);
+
     const { roster: before, at: trustedAt } = this.#trusted;
     const grew = pods.length > before.pods.length && now - trustedAt < ROUTING_LAG_MS;
-    const unsure = grew && (!complete || unheard.includes(true));
-    if (unsure && !this.#newPodsShare(load, settings)) total = this.#restrain(total, settings);
-    else this.#trusted = { roster: this.#roster, load, at: now };
+    const groupUnheard = [old, young].some((group) => group.pods > 0 && !group.mean);
+    const unsure = grew && (!outcome.complete || groupUnheard);
+    const restrained = unsure && !this.#newPodsShare(loadOf(total, settings), settings);
+    if (restrained) total = this.#restrain(total, settings);
+    const remembered = this.#addUnheardOutliers(total, settings, settledAt);
+    const load = loadOf(total, settings);
+    if (!restrained) this.#trusted = { roster: this.#roster, load, at: now };
 
+    const scrape = {
+      traffic: total,
+      pods: byName.size,
+      sampled: this.#samples.size,
+      silent: Math.min(outcome.silent, byName.size - this.#samples.size),
+      unconfirmed: remembered > 0 ? remembered / load : 0,
+    };
     // On the way to zero every request matters, and a lone one shows on one pod for one second.
     const sparse = settings.minScale === 0 && load < TOLERANCE * settings.target * pods.length;
     this.#calmRounds = this.#changed || sparse ? 0 : this.#calmRounds + 1;
     this.#changed = false;
     this.#fresh.clear();
-    if (pods.length > MAX_SAMPLE) this.#samples.clear();
-    return total;
+    // Which answers a large revision kept would depend on their values, and bias the total.
+    if (byName.size > MAX_SAMPLE) this.#samples.clear();
+    return scrape;
+  }
+
+  #expire(settledAt: number, now: number): void {
+    const { byName } = this.#roster;
+    const oldest = Math.max(settledAt, now - EXPIRY_MS);
+    for (const [pod, { at }] of this.#samples) {
+      if (this.#fresh.has(pod)) continue;
+      if (this.#changed || at < oldest) this.#samples.delete(pod);
+    }
+    const rotationMs = (1000 * byName.size) / MAX_SAMPLE;
+    const oldestOutlier = now - Math.max(EXPIRY_MS, OUTLIER_ROTATIONS * rotationMs);
+    for (const [pod, { at }] of this.#outliers) {
+      if (at < oldestOutlier || !byName.has(pod)) this.#outliers.delete(pod);
+    }
+  }
+
+  /** Adds the answers of one group's pods to the total, and notes which of them are outliers. */
+  #addGroup(total: Sum, group: Group, settings: Settings, now: number): Remainder {
+    const { byName, [group]: members } = this.#roster;
+    if (members.length === 0) return { pods: 0, mean: undefined };
+    const answers = [...this.#samples].filter(([pod]) => byName.get(pod)?.group === group);
+    const last = this.#means[group];
+    const lastMean = last && now - last.at <= EXPIRY_MS ? last.traffic : undefined;
+    const threshold = this.#outlierThreshold(answers, lastMean, settings);
+
+    const sum = emptySum();
+    let ordinary = 0;
+    for (const [pod, sample] of answers) {
+      addTo(total, sample.traffic, 1);
+      if (loadOf(sample.traffic, settings) > threshold) {
+        this.#outliers.set(pod, sample);
+      } else {
+        this.#outliers.delete(pod);
+        addTo(sum, sample.traffic, 1);
+        ordinary++;
+      }
+    }
+    let pods = members.length - ordinary;
+    for (const pod of this.#outliers.keys()) if (byName.get(pod)?.group === group) pods--;
+    if (ordinary === 0) return { pods, mean: lastMean };
+    const mean = scaled(sum, 1 / ordinary);
+    this.#means[group] = { traffic: mean, at: now };
+    return { pods, mean };
+  }
+
+  #outlierThreshold(
+    answers: readonly (readonly [string, Sample])[],
+    lastMean: Traffic | undefined,
+    settings: Settings,
+  ): number {
+    const least = OUTLIER_FACTOR * settings.target;
+    if (answers.every(([, { traffic }]) => loadOf(traffic, settings) <= least)) return least;
+    const loads = answers
+      .filter(([pod]) => !this.#outliers.has(pod))
+      .map(([, { traffic }]) => loadOf(traffic, settings));
+    // A lone answer has no others to be compared with.
+    if (loads.length < 2 && lastMean) loads.push(loadOf(lastMean, settings));
+    loads.sort((a, b) => a - b);
+    const upperQuartile = loads[Math.floor((loads.length - 1) * 0.75)] ?? 0;
+    return Math.max(least, OUTLIER_FACTOR * upperQuartile);
+  }
+
+  /** Adds the outliers that this round did not hear, and returns the load that they added. */
+  #addUnheardOutliers(total: Sum, settings: Settings, settledAt: number): number {
+    if (this.#outliers.size === 0) return 0;
+    const heard = loadOf(total, settings);
+    const fromBeforeChange = emptySum();
+    for (const [pod, { traffic, at }] of this.#outliers) {
+      if (!this.#samples.has(pod)) addTo(at < settledAt ? fromBeforeChange : total, traffic, 1);
+    }
+    // New pods may have taken this load over, so it can keep the total up but not raise it.
+    const room = this.#trusted.load - loadOf(total, settings);
+    const stale = loadOf(fromBeforeChange, settings);
+    if (room > 0 && stale > 0) addTo(total, fromBeforeChange, Math.min(1, room / stale));
+    return loadOf(total, settings) - heard;
   }
 
   /** Whether the new pods that answered carry about their part of `load`, so are routed to. */
@@ -161,29 +250,6 @@ export class Estimator {
     for (const { traffic } of this.#samples.values()) seen += loadOf(traffic, settings);
     const withoutNewPods = (load * this.#trusted.roster.pods.length) / this.#roster.pods.length;
     const ceiling = Math.max(seen, withoutNewPods, this.#trusted.load);
-    return load > ceiling ? addTo(nothing(), total, ceiling / load) : total;
-  }
-
-  /** Adds one age group to the total. Returns true if it has pods but nothing is known of them. */
-  #addGroup(total: Sum, group: 'old' | 'young', now: number): boolean {
-    const { byName, youngAfter, [group]: pods } = this.#roster;
-    if (pods.length === 0) return false;
-    const sum = nothing();
-    let count = 0;
-    for (const [pod, { traffic }] of this.#samples) {
-      const young = (byName.get(pod)?.startedAt ?? 0) > youngAfter;
-      if (young !== (group === 'young')) continue;
-      addTo(sum, traffic, 1);
-      count++;
-    }
-    if (count > 0) {
-      this.#means[group] = { traffic: addTo(nothing(), sum, 1 / count), at: now };
-      addTo(total, sum, pods.length / count);
-      return false;
-    }
-    const mean = this.#means[group];
-    if (!mean || now - mean.at > EXPIRY_MS) return true;
-    addTo(total, mean.traffic, pods.length);
-    return false;
+    return load > ceiling ? scaled(total, ceiling / load) : total;
   }
 }

@@ -33,6 +33,7 @@ export class OpenRound implements Progress {
   readonly awaited = new Set<Line>();
   route: Route;
   asked = 0;
+  answered = 0;
   /** How often it has been told that answers are overdue. */
   hurries = 0;
   /** Whether a pod answered at its own IP, or showed that a balancer is in the way. */
@@ -55,6 +56,13 @@ export class OpenRound implements Progress {
 
   get complete(): boolean {
     return this.heard.size >= this.#wanted;
+  }
+
+  /** The share of the pods that are silent, as far as this round's missing answers show it. */
+  get silentShare(): number {
+    const unanswered = 1 - this.answered / Math.max(1, this.asked);
+    const shortfall = 1 - this.heard.size / Math.max(1, this.#wanted);
+    return Math.max(0, unanswered, shortfall);
   }
 
   get wantsMore(): boolean {

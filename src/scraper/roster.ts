@@ -1,41 +1,74 @@
+import { LONGEST_REQUEST_MS } from '../protocol/stat.ts';
 import type { Random } from '../runtime/clock.ts';
-import type { ReadyPod } from './target.ts';
+import type { ReadyPod, ScrapeTarget } from './target.ts';
 
 /** The most pods asked in one round, as in Knative. A revision up to this size is asked whole. */
 export const MAX_SAMPLE = 16;
 
-/** A revision's ready pods at one moment, split by age and in random order. */
+/** Pods whose load may differ systematically, and which are therefore sampled apart. */
+export const GROUPS = ['old', 'young', 'unready'] as const;
+export type Group = (typeof GROUPS)[number];
+
+/** The pods that may hold a revision's requests at one moment, in groups and in random order. */
 export interface Roster {
+  /** The ready pods: `old` and `young` together. */
   readonly pods: readonly ReadyPod[];
-  readonly byName: ReadonlyMap<string, ReadyPod>;
   readonly old: readonly ReadyPod[];
-  /** Started after `youngAfter`, one stable window ago. They may not have their share yet. */
+  /** Started within the last stable window. They may not have their share yet. */
   readonly young: readonly ReadyPod[];
-  readonly youngAfter: number;
-  /** When the next young pod comes of age. */
+  /** They get no new requests, and no Service leads to them, but they may still hold some. */
+  readonly unready: readonly ReadyPod[];
+  readonly byName: ReadonlyMap<string, { readonly ip: string; readonly group: Group }>;
+  /** The list that `unready` was chosen from, and when each pod in it was first seen there. */
+  readonly unreadyPods: readonly ReadyPod[];
+  readonly unreadySince: ReadonlyMap<string, number>;
+  /** When the next pod leaves its group. */
   readonly validUntil: number;
 }
 
-export function rosterOf(
-  pods: readonly ReadyPod[],
-  stableWindowMs: number,
-  now: number,
-  random: Random,
-): Roster {
-  const youngAfter = now - stableWindowMs;
-  const old: ReadyPod[] = [];
-  const young: ReadyPod[] = [];
+export const NO_PODS: Roster = {
+  pods: [],
+  old: [],
+  young: [],
+  unready: [],
+  byName: new Map(),
+  unreadyPods: [],
+  unreadySince: new Map(),
+  validUntil: Infinity,
+};
+
+type Pods = Pick<ScrapeTarget, 'readyPods' | 'unreadyPods' | 'settings'>;
+
+/** Returns `last` itself while it still holds. */
+export function nextRoster(last: Roster, target: Pods, now: number, random: Random): Roster {
+  const { readyPods: pods, unreadyPods, settings } = target;
+  if (pods === last.pods && unreadyPods === last.unreadyPods && now < last.validUntil) return last;
+
+  const groups: Record<Group, ReadyPod[]> = { old: [], young: [], unready: [] };
+  const byName = new Map<string, { ip: string; group: Group }>();
   let validUntil = Infinity;
-  for (const pod of pods) {
-    const group = pod.startedAt > youngAfter ? young : old;
-    if (group === young) validUntil = Math.min(validUntil, pod.startedAt + stableWindowMs);
+  const add = (pod: ReadyPod, group: Group, until: number): void => {
+    const members = groups[group];
     // An inside-out shuffle: rotation then favours no pod, however often the set changes.
-    const place = Math.floor(random() * (group.length + 1));
-    group.push(group[place] ?? pod);
-    group[place] = pod;
+    const place = Math.floor(random() * (members.length + 1));
+    members.push(members[place] ?? pod);
+    members[place] = pod;
+    byName.set(pod.name, { ip: pod.ip, group });
+    validUntil = Math.min(validUntil, until);
+  };
+  for (const pod of pods) {
+    const oldAt = pod.startedAt + settings.stableWindowMs;
+    if (now < oldAt) add(pod, 'young', oldAt);
+    else add(pod, 'old', Infinity);
   }
-  const byName = new Map(pods.map((pod) => [pod.name, pod]));
-  return { pods, byName, old, young, youngAfter, validUntil };
+  const unreadySince = new Map<string, number>();
+  for (const pod of unreadyPods) {
+    const since = last.unreadySince.get(pod.name) ?? now;
+    unreadySince.set(pod.name, since);
+    if (now < since + LONGEST_REQUEST_MS) add(pod, 'unready', since + LONGEST_REQUEST_MS);
+  }
+  return { pods, ...groups, byName, unreadyPods, unreadySince, validUntil };
 }
 
-export const NO_PODS: Roster = rosterOf([], 0, 0, () => 0);
+export const hasSamePods = (a: Roster, b: Roster): boolean =>
+  a.pods === b.pods && a.unreadyPods === b.unreadyPods && a.unready.length === b.unready.length;

@@ -15,6 +15,9 @@ export interface Progress {
 export interface Route {
   /** How many distinct pods make a full sample. */
   readonly sampleSize: number;
+  /** The pods that it has a way to, and how many are known not to answer or are out of its reach. */
+  readonly reachablePods: number;
+  readonly silentPods: number;
   setRoster(roster: Roster): void;
   /** The connection to ask next, or undefined if none is likely to add a pod now. */
   next(round: Progress): Line | undefined;

@@ -7,7 +7,7 @@ import type { Claim } from './limits.ts';
 import type { Line } from './line.ts';
 import { Navigator } from './navigator.ts';
 import { OpenRound, type Effort } from './open-round.ts';
-import { NO_PODS, rosterOf } from './roster.ts';
+import { nextRoster, NO_PODS } from './roster.ts';
 import { ServiceRoute } from './service-route.ts';
 import type { Round, ScrapeTarget } from './target.ts';
 import type { WheelTask } from './wheel.ts';
@@ -16,6 +16,8 @@ import type { WheelTask } from './wheel.ts';
 const FAILURES_TO_BACK_OFF = 3;
 // From the start of one try to the next. The cap is what recovery may take.
 const BACKOFF = { firstMs: 4000, maxMs: 5000 };
+// The weight of one round in the running mean of the share of silent pods.
+const SILENT_SHARE_WEIGHT = 0.25;
 
 export interface Watched {
   target(): ScrapeTarget;
@@ -40,6 +42,7 @@ export class Sampler implements WheelTask {
   #failures = 0;
   #retryAt = 0;
   #fellShort = false;
+  #meanSilentShare = 0;
   #starved = false;
 
   constructor(context: ScrapeContext, watched: Watched, host: string) {
@@ -92,21 +95,17 @@ export class Sampler implements WheelTask {
   }
 
   #begin(now: number): void {
-    const { readyPods, settings } = this.#watched.target();
-    if (readyPods !== this.#roster.pods || now >= this.#roster.validUntil) {
-      this.#roster = rosterOf(
-        readyPods,
-        settings.stableWindowMs,
-        now,
-        this.#context.runtime.random,
-      );
-      for (const part of [this.#estimator, this.#direct, this.#service])
-        part.setRoster(this.#roster);
+    const target = this.#watched.target();
+    const { readyPods, settings } = target;
+    const roster = nextRoster(this.#roster, target, now, this.#context.runtime.random);
+    if (roster !== this.#roster) {
+      this.#roster = roster;
+      for (const part of [this.#estimator, this.#direct, this.#service]) part.setRoster(roster);
     }
-    if (readyPods.length === 0) return;
 
     const choice = this.navigator.choose(settings.scrapeRoute);
     const { route, fixed } = choice;
+    if ((route === 'direct' ? this.#direct : this.#service).reachablePods === 0) return;
     if (route === 'service' && !fixed) {
       this.navigator.considerTest(readyPods, this.#failures >= FAILURES_TO_BACK_OFF);
     }
@@ -174,6 +173,7 @@ export class Sampler implements WheelTask {
       const now = this.#context.runtime.clock.now();
       this.#estimator.add(stat.podName, stat, this.#watched.target().settings, now);
       round?.heard.add(stat.podName);
+      if (round) round.answered++;
       if (this.#estimator.changed) round?.widen();
       if (line.dialled !== undefined) this.#judgeDirect(line.dialled === stat.podName);
     } else this.#noteFailure(answer);
@@ -183,7 +183,7 @@ export class Sampler implements WheelTask {
   #judgeDirect(matched: boolean): void {
     const round = this.#round;
     if (round) round.heardDirectly = true;
-    if (matched) return this.navigator.matched(this.#roster.pods.length);
+    if (matched) return this.navigator.matched(Math.max(1, this.#roster.pods.length));
     this.navigator.contradicted();
     if (!round?.automatic) return;
     this.#direct.close();
@@ -211,16 +211,24 @@ export class Sampler implements WheelTask {
       this.navigator.foundUnreachable();
     }
     (round.route === this.#direct ? this.#service : this.#direct).close();
-    const traffic = this.#estimator.estimate(settings, round.complete, now);
+    const outcome = { complete: round.complete, silent: this.#silentPods(round) };
+    const result: Round = { ok: true, ...this.#estimator.estimate(settings, outcome, now) };
     const seconds = (now - round.startedAt) / 1000;
     roundSeconds.observe(seconds);
     // Pods that take over a second to answer are slow, not failing, in the seconds between.
-    this.#standIn = seconds >= 1 ? { ok: true, traffic, sampled: 0 } : failure('timeout');
+    this.#standIn = seconds >= 1 ? result : failure('timeout');
     this.#round = undefined;
     this.#failures = 0;
     this.#fellShort = !round.complete;
     this.#starved = false;
-    this.#watched.report({ ok: true, traffic, sampled: round.heard.size });
+    this.#watched.report(result);
+  }
+
+  /** A balancer does not say whom it asked, and one round may miss the silent pods by chance. */
+  #silentPods({ route, silentShare }: OpenRound): number {
+    this.#meanSilentShare += (silentShare - this.#meanSilentShare) * SILENT_SHARE_WEIGHT;
+    const share = Math.max(silentShare, this.#meanSilentShare);
+    return Math.max(route.silentPods, Math.round(route.reachablePods * share));
   }
 
   #fail(round: OpenRound): void {

@@ -39,6 +39,8 @@ export class ServiceRoute implements Route {
   readonly #options: Options;
   /** Each line with the pod that gave its last answer, if that was good, the longest unused first. */
   readonly #lines = new Map<Line, string | undefined>();
+  /** Behind kube-proxy: pods whose connection failed, and that have not been found again. */
+  readonly #lost = new Set<string>();
   #roster = NO_PODS;
   #address: Address = { kind: 'unknown' };
   #balanced = false;
@@ -60,6 +62,14 @@ export class ServiceRoute implements Route {
     return Math.ceil((pods * SAMPLE_FACTOR) / (pods + SAMPLE_FACTOR - 1));
   }
 
+  get reachablePods(): number {
+    return this.#roster.pods.length;
+  }
+
+  get silentPods(): number {
+    return this.#lost.size + this.#roster.unready.length;
+  }
+
   get resolving(): boolean {
     return this.#address.kind === 'resolving';
   }
@@ -67,10 +77,11 @@ export class ServiceRoute implements Route {
   setRoster(roster: Roster): void {
     if (roster.pods !== this.#roster.pods) this.#searchAfresh();
     this.#roster = roster;
+    const isReady = (pod: string): boolean =>
+      (roster.byName.get(pod)?.group ?? 'unready') !== 'unready';
+    for (const pod of this.#lost) if (!isReady(pod)) this.#lost.delete(pod);
     if (this.#balanced) return;
-    for (const [line, pod] of this.#lines) {
-      if (pod !== undefined && !roster.byName.has(pod)) this.#drop(line);
-    }
+    for (const [line, pod] of this.#lines) if (pod !== undefined && !isReady(pod)) this.#drop(line);
   }
 
   next(round: Progress): Line | undefined {
@@ -92,6 +103,8 @@ export class ServiceRoute implements Route {
     else if (before === undefined) this.#doubtAddress();
 
     const pod = answer.ok ? answer.stat.podName : undefined;
+    if (pod !== undefined) this.#lost.delete(pod);
+    else if (before !== undefined && !this.#balanced) this.#lost.add(before);
     // Behind a sidecar an error is the pod's, not the connection's, unless it comes twice in a row.
     const wanted = this.#balanced
       ? this.#lines.size < MAX_BALANCED_LINES && (pod ?? before) !== undefined
@@ -110,6 +123,7 @@ export class ServiceRoute implements Route {
   close(): void {
     if (this.#lines.size === 0 && this.#address.kind === 'unknown') return;
     for (const line of this.#lines.keys()) this.#drop(line);
+    this.#lost.clear();
     this.#address = { kind: 'unknown' };
     this.#searchAfresh();
   }

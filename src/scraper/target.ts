@@ -1,5 +1,5 @@
 import type { RevisionSettings } from '../config/types.ts';
-import type { Traffic } from '../protocol/stat.ts';
+import type { Scrape } from '../protocol/stat.ts';
 
 export interface ReadyPod {
   readonly name: string;
@@ -9,8 +9,7 @@ export interface ReadyPod {
 }
 
 export type Round =
-  /** `traffic` is the estimate for the whole revision. */
-  | { readonly ok: true; readonly traffic: Traffic; readonly sampled: number }
+  | ({ readonly ok: true } & Scrape)
   /** `cause` is from a closed set; `message` names it for people, such as "HTTP 403". */
   | { readonly ok: false; readonly cause: string; readonly message: string };
 

@@ -1,7 +1,7 @@
 // What the activator and the queue-proxies would say about a simulated second.
-import { sampleSize } from '../autoscaler/knative.ts';
-import type { Traffic } from '../protocol/stat.ts';
+import type { Scrape, Traffic } from '../protocol/stat.ts';
 import type { Random } from '../runtime/clock.ts';
+import { MAX_SAMPLE } from '../scraper/roster.ts';
 import type { Tally } from './service.ts';
 
 /** A factor with mean 1 whose logarithm has the given deviation. */
@@ -42,21 +42,18 @@ export class ActivatorReporter {
 }
 
 /** A scrape of some of the ready pods, scaled up to all of them. */
-export function scrape(
-  tally: Tally,
-  ready: number,
-  serviceTimeMs: number,
-  random: Random,
-): Traffic {
+export function scrape(tally: Tally, ready: number, serviceTimeMs: number, random: Random): Scrape {
+  const sampled = Math.min(ready, MAX_SAMPLE);
   const concurrency = tally.busy + tally.queued - tally.activatorQueued;
   // Pods differ as counts of random arrivals do; a second averages over many short requests.
   const seenPerPod = (concurrency / ready) * Math.max(1, 1000 / serviceTimeMs);
-  const variance = (1 / sampleSize(ready) - 1 / ready) / Math.max(1, seenPerPod);
+  const variance = (1 / sampled - 1 / ready) / Math.max(1, seenPerPod);
   const factor = noise(random, concurrency > 0 ? Math.sqrt(variance) : 0);
-  return {
+  const traffic = {
     concurrency: concurrency * factor,
     proxiedConcurrency: tally.forwardedBusy * factor,
     requests: (tally.arrivals - tally.activatorArrivals + tally.forwarded) * factor,
     proxiedRequests: tally.forwarded * factor,
   };
+  return { traffic, pods: ready, sampled, silent: 0, unconfirmed: 0 };
 }

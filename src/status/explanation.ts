@@ -53,7 +53,9 @@ function load({ sizing, settings, pods }: RevisionDetail): string {
   const target = `The target is ${amount(settings.target)} per pod (${share})`;
   if (!sizing) return `${pods.ready > 0 ? 'Unknown' : 'None reported'}. ${target}.`;
   const needed = counted(Math.ceil(sizing.stable / settings.target), 'pod');
-  const doubt = sizing.fresh || pods.ready === 0 ? '' : ' The newest seconds are unknown.';
+  const unknown = sizing.fresh || pods.ready === 0 ? '' : ' The newest seconds are unknown.';
+  const silent = ` No answer from ${counted(sizing.silentPods, 'pod')}, which cannot count as idle.`;
+  const doubt = sizing.silentPods > 0 ? unknown + silent : unknown;
   return (
     `${amount(sizing.stable)} ${unit} over the last ${duration(settings.stableWindowMs)}, ` +
     `${amount(sizing.panic)} over the last ${duration(settings.panicWindowMs)}.${doubt} ` +

@@ -1,6 +1,7 @@
 import { DEFAULT_CONFIG } from '../../src/config/cluster.ts';
 import { resolveRevision } from '../../src/config/revision.ts';
 import type { RevisionSettings } from '../../src/config/types.ts';
+import { wholeScrape } from '../../src/protocol/stat.ts';
 import { Cluster } from '../../src/simulator/cluster.ts';
 
 export const EPOCH = Date.UTC(2026, 0, 1);
@@ -90,7 +91,8 @@ export class LiveRevision {
     const scrapes = now % 1000 === this.#phases.scrape && this.plan.scrape;
     if (reports) cluster.sizer.recordActivator('a', traffic(load, 0, requestsEach), now, now);
     if (scrapes && this.scrapeFails()) cluster.sizer.recordScrapeFailure(now);
-    else if (scrapes) cluster.sizer.recordScrape(traffic(load, proxied, requestsEach), now);
+    else if (scrapes)
+      cluster.sizer.recordScrape(wholeScrape(traffic(load, proxied, requestsEach), ready), now);
     const due = now >= (this.plan.lookAgainAt ?? Infinity) || ready !== cluster.pods.ready;
     if (reports || scrapes || due || this.restless) cluster.decide(now);
     // A pod that goes is an event too.

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { Sizer } from '../../src/autoscaler/sizer.ts';
+import { wholeScrape } from '../../src/protocol/stat.ts';
 import { EPOCH, settingsWith, traffic } from './live-revision.ts';
 
 const UNSCRAPED = { targetBurstCapacity: -1, scraped: false };
@@ -7,7 +8,14 @@ const UNSCRAPED = { targetBurstCapacity: -1, scraped: false };
 /** A Sizer with times in seconds since the start. */
 function sizerWith(overrides = {}, fleetOverrides = {}) {
   const settings = settingsWith(overrides);
-  const fleet = { ready: 5, replicas: 5, mode: 'Proxy', activatorLinked: true, ...fleetOverrides };
+  const fleet = {
+    ready: 5,
+    unready: 0,
+    replicas: 5,
+    mode: 'Proxy',
+    activatorLinked: true,
+    ...fleetOverrides,
+  };
   const sizer = new Sizer(settings, fleet as never, EPOCH);
   const ms = (second) => EPOCH + Math.round(second * 1000);
   const size = (at) => sizer.size(settings, fleet as never, ms(at));
@@ -26,8 +34,11 @@ function sizerWith(overrides = {}, fleetOverrides = {}) {
       size(at);
       return sizer.load;
     },
-    scrape: (at, load, proxied = 0) => {
-      sizer.recordScrape(traffic(load, proxied), ms(at));
+    scrape: (at, load, proxied = 0, coverage = {}) => {
+      sizer.recordScrape(
+        { ...wholeScrape(traffic(load, proxied), fleet.ready), ...coverage },
+        ms(at),
+      );
       size(at);
       return sizer.load;
     },
@@ -41,18 +52,42 @@ describe('activator reports', () => {
     expect(size(7.5)?.stable).toBe(30);
   });
 
-  test('reports of one second are averaged, and activators add up', () => {
+  test('the newest report stands, and activators add up', () => {
     const { report } = sizerWith(UNSCRAPED);
     report(0.1, 10);
-    expect(report(0.9, 20)).toBe(15);
-    expect(report(0.9, 7, 'b')).toBe(22);
+    expect(report(0.9, 20)).toBe(20);
+    expect(report(0.9, 7, 'b')).toBe(27);
   });
 
-  test('the first request is given back to the report it was deducted from', () => {
+  test('a placeholder asks for a pod, and is no level', () => {
+    const { report, size } = sizerWith({ ...UNSCRAPED, target: 0.7 }, { ready: 0, replicas: 0 });
+    for (const source of ['a', 'b', 'c']) expect(report(0.1, 1, source)).toBe(0);
+    expect(size(0.1)?.pods).toBe(1);
+    expect(report(0.9, 0)).toBe(0);
+  });
+
+  test.each([
+    ['in the same second', 0.9],
+    ['in the next', 1.1],
+  ])('a placeholder is one request, with its deduction %s', (_, at) => {
+    const { report, size } = sizerWith({ ...UNSCRAPED, metric: 'rps' });
+    report(0.5, 1);
+    report(at, { ...traffic(0), requests: 4 });
+    report(at + 1, 0);
+    report(2.5, 0, 'b');
+    expect(size(2.5)!.stable * 3).toBeCloseTo(5);
+  });
+
+  test('the same figures from an activator that is reporting are a level', () => {
     const { report } = sizerWith(UNSCRAPED);
-    expect(report(0.1, 1)).toBe(1);
-    expect(report(0.9, 9)).toBe(10);
-    expect(report(1.9, 10)).toBe(10);
+    report(0.1, 1);
+    expect(report(1.1, 1)).toBe(1);
+  });
+
+  test('an overdue activator keeps the total up, and adds nothing to the one that took over', () => {
+    const { report } = sizerWith(UNSCRAPED);
+    for (const at of [0, 1, 2]) for (const source of ['a', 'b']) report(at, 30, source);
+    expect([report(3, 45, 'b'), report(4, 60, 'b')]).toEqual([60, 60]);
   });
 
   test('a report that was overtaken is ignored', () => {
@@ -110,13 +145,37 @@ describe('scrapes and reports together', () => {
     expect(joining.scrape(1.2, 30, 30)).toBe(30);
   });
 
-  test('direct load and a queue in the activator add up once both last', () => {
+  test.each([
+    { name: 'late reports of load that now goes direct', pods: [100, 0], reported: 100, load: 100 },
+    { name: 'old connections beside proxied ones', pods: [100, 60], reported: 60, load: 100 },
+    { name: 'a queue in the activator', pods: [50, 50], reported: 200, load: 200 },
+  ])('each request counts once: $name', ({ pods, reported, load }) => {
     const { report, scrape, sizer } = sizerWith();
-    for (const at of [0, 1, 2]) {
-      scrape(at, 50, 10);
-      report(at + 0.5, 100);
+    for (let at = 0; at < 20; at++) {
+      scrape(at, pods[0], pods[1]);
+      report(at + 0.5, reported);
     }
-    expect(sizer.load).toBe(140);
+    expect(sizer.load).toBe(load);
+  });
+
+  test.each([
+    { silent: 1, heard: 0, load: 7, fresh: true },
+    { silent: 2, heard: 10, load: 24, fresh: true },
+    { silent: 3, heard: 10, load: 67, fresh: false },
+    { silent: 9, heard: 200, load: 200, fresh: false },
+  ])('$silent silent pods of 10 turn an estimate of $heard into $load', (row) => {
+    const { scrape, size } = sizerWith({}, { mode: 'Serve', ready: 10, replicas: 10 });
+    scrape(0, 67);
+    expect(scrape(1, row.heard, 0, { silent: row.silent, sampled: 10 - row.silent })).toBe(
+      row.fresh ? row.load : undefined,
+    );
+    expect(size(1)).toMatchObject({ fresh: row.fresh, stable: (67 + row.load) / 2 });
+  });
+
+  test('a pod that falls silent does not make an idle revision busy', () => {
+    const { scrape } = sizerWith({}, { mode: 'Serve' });
+    scrape(0, 0);
+    expect(scrape(1, 0, 0, { silent: 1, sampled: 4 })).toBe(0);
   });
 
   test('the pods fill in for one silent activator of two', () => {
@@ -140,7 +199,7 @@ describe('scrapes and reports together', () => {
   test('requests that a draining queue sends to pods are not arrivals', () => {
     const { sizer, report } = sizerWith({ metric: 'rps' });
     report(0, { ...traffic(900), requests: 100 });
-    sizer.recordScrape(traffic(50, 50, 20), EPOCH + 500);
+    sizer.recordScrape(wholeScrape(traffic(50, 50, 20), 5), EPOCH + 500);
     expect(sizer.load).toBe(100);
   });
 });
@@ -159,10 +218,13 @@ describe.each(['adaptive', 'knative'])('missing data under %s', (policy) => {
     expect(size(61)).toBeUndefined();
   });
 
-  test('the activator alone is not fresh while pods are ready', () => {
-    const { report, size } = sizerWith({ policy });
-    for (let at = 0; at < 100; at++) report(at, 3);
-    expect(size(99.5)?.fresh).toBe(false);
+  test.each(['Proxy', 'Serve'])('reports alone are enough only in Proxy mode: %s', (mode) => {
+    const { report, fail, size } = sizerWith({ policy }, { mode });
+    for (let at = 0; at < 100; at++) {
+      fail(at);
+      report(at, 3);
+    }
+    expect(size(99.5)?.fresh).toBe(mode === 'Proxy');
   });
 
   test('after a long gap, a whole window must pass before the data may lower replicas', () => {
@@ -201,13 +263,13 @@ describe.each(['adaptive', 'knative'])('missing data under %s', (policy) => {
     expect([size(70)?.pods, size(71)?.pods]).toEqual([0, 0]);
   });
 
-  test('an activator that is gone is forgotten in the end, where pods cannot be asked', () => {
+  test('an activator that is gone is forgotten after a window, where pods cannot be asked', () => {
     const { report, lost } = sizerWith({ policy, ...UNSCRAPED });
     report(0, 10, 'killed');
-    for (let at = 0; at <= 300; at++) report(at, 10);
-    expect(lost(300)).toBe(true);
-    report(301, 10);
-    expect(lost(301)).toBe(false);
+    for (let at = 0; at <= 60; at++) report(at, 10);
+    expect(lost(60)).toBe(true);
+    report(61, 10);
+    expect(lost(61)).toBe(false);
   });
 
   test('silence says nothing while no activator is connected', () => {

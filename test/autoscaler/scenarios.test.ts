@@ -71,7 +71,9 @@ describe.each(['adaptive', 'knative'] as const)('%s', (policy) => {
     app.activatorSilent = true;
     expect(app.run(300)).toEqual([5]);
     app.scrapeFails = () => true;
-    expect(app.run(1800)).toEqual([5]);
+    expect(app.run(590)).toEqual([5]);
+    // No request lasts longer than ten minutes, so the load that was last seen is over.
+    expect(app.run(60).at(-1)).toBe(0);
   });
 
   test('a new scale-down-delay reaches a live revision (knative/serving#15619)', () => {

@@ -5,6 +5,7 @@ import { QUICK, World } from '../support/world.ts';
 
 export const DIRECT = { 'target-burst-capacity': '0' };
 export const MINUTE = 60_000;
+export const POLICIES = ['adaptive', 'knative'];
 
 /** One replica, and one revision that has settled on `pods` and outlived its first window. */
 export async function running(pods: number, options: RevisionOptions = {}, config = QUICK as {}) {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { Estimator } from '../../src/scraper/estimator.ts';
-import { rosterOf } from '../../src/scraper/roster.ts';
+import { nextRoster, NO_PODS } from '../../src/scraper/roster.ts';
 
 const SETTINGS = {
   scrapeRoute: 'auto',
@@ -18,13 +18,15 @@ function rounds() {
     now += 1000;
     if (count !== pods.length) {
       pods = Array.from({ length: count }, (_, i) => ({ name: `${i}`, ip: '', startedAt: 0 }));
-      estimator.setRoster(rosterOf(pods, SETTINGS.stableWindowMs, now, () => 0));
+      const target = { readyPods: pods, unreadyPods: [], settings: SETTINGS };
+      estimator.setRoster(nextRoster(NO_PODS, target, now, () => 0));
     }
     for (const [pod, load] of Object.entries(answers)) {
       const traffic = { concurrency: load, requests: load };
       estimator.add(pod, { ...traffic, proxiedConcurrency: 0, proxiedRequests: 0 }, SETTINGS, now);
     }
-    return estimator.estimate(SETTINGS, Object.keys(answers).length === count, now).concurrency;
+    const outcome = { complete: Object.keys(answers).length === count, silent: 0 };
+    return estimator.estimate(SETTINGS, outcome, now).traffic.concurrency;
   };
 }
 

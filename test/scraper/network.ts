@@ -41,6 +41,7 @@ export class Revision implements ScrapeTarget {
     minScale: 0,
   };
   readyPods: readonly ReadyPod[] = [];
+  unreadyPods: readonly ReadyPod[] = [];
   clusterIp = newIp(96);
   /** Whether a sidecar routes its requests by Host; the network's setting if undefined. */
   meshed: boolean | undefined;

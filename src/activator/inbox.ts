@@ -1,0 +1,73 @@
+import { isIdle, isPlaceholder, keyOf, type StatMessage } from '../protocol/stat.ts';
+import type { Clock, Timer } from '../runtime/clock.ts';
+import type { Counter } from '../runtime/metrics.ts';
+import type { Runtime } from '../runtime/runtime.ts';
+
+// Reports that waited in a socket are read back to back, or 10 ms apart if a replica forwards them.
+const QUIET_MS = 20;
+// Many activators may never leave such a pause.
+const MAX_WAIT_MS = 250;
+// One message's worth. Past it, what has been collected is passed on at once.
+const MAX_REPORTS = 50_000;
+
+/**
+ * Keeps reports until the sockets are drained, and passes on only each activator's newest.
+ * Activators do not stamp reports, so after a stall of this process or of the network, the only
+ * sign that one is old is the next one right behind it.
+ */
+export class ReportInbox {
+  readonly #clock: Clock;
+  readonly #deliver: (messages: StatMessage[]) => void;
+  readonly #superseded: Counter;
+  readonly #newest = new Map<string, StatMessage>();
+  #flushBy = Infinity;
+  #timer: Timer | undefined;
+
+  constructor({ clock, metrics }: Runtime, deliver: (messages: StatMessage[]) => void) {
+    this.#clock = clock;
+    this.#deliver = deliver;
+    this.#superseded = metrics.counter({
+      name: 'tidegate_stats_superseded_total',
+      help: 'Activator reports that arrived together with a newer one, as after a stall.',
+    });
+  }
+
+  add(messages: readonly StatMessage[]): void {
+    const urgent: StatMessage[] = [];
+    for (const message of messages) {
+      const source = `${keyOf(message)} ${message.stat.podName}`;
+      const waiting = this.#newest.get(source);
+      if (waiting && waiting.stat.timestamp > message.stat.timestamp) {
+        this.#superseded.add();
+      } else if (isPlaceholder(message.stat)) {
+        // A placeholder may be a wake-up, and is recognised by the zero before it.
+        this.#newest.delete(source);
+        if (waiting && isIdle(waiting.stat)) urgent.push(waiting);
+        else if (waiting) this.#superseded.add();
+        urgent.push(message);
+      } else {
+        if (waiting) this.#superseded.add();
+        this.#newest.set(source, message);
+      }
+    }
+    if (urgent.length > 0) this.#deliver(urgent);
+    if (this.#newest.size >= MAX_REPORTS) return this.#flush();
+    if (urgent.length === messages.length) return;
+    const now = this.#clock.now();
+    this.#flushBy = Math.min(this.#flushBy, now + MAX_WAIT_MS);
+    this.#timer?.cancel();
+    this.#timer = this.#clock.after(Math.min(QUIET_MS, this.#flushBy - now), () => this.#flush());
+  }
+
+  stop(): void {
+    this.#timer?.cancel();
+  }
+
+  #flush(): void {
+    const messages = [...this.#newest.values()];
+    this.#timer?.cancel();
+    this.#newest.clear();
+    this.#flushBy = Infinity;
+    if (messages.length > 0) this.#deliver(messages);
+  }
+}

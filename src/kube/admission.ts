@@ -11,10 +11,11 @@ interface LaneState {
   /** With the time of arrival, oldest first. */
   readonly waiting: Map<() => void, number>;
   active: number;
+  copies: number;
   pausedUntil: number;
 }
 
-const idleLane = (): LaneState => ({ waiting: new Map(), active: 0, pausedUntil: 0 });
+const idleLane = (): LaneState => ({ waiting: new Map(), active: 0, copies: 0, pausedUntil: 0 });
 
 export interface RateLimit {
   /** Requests a second over all lanes but the Leases'. No limit if absent. */
@@ -64,6 +65,19 @@ export class Admission {
   leave(lane: Lane): void {
     this.#lanes[lane].active--;
     this.#admit();
+  }
+
+  /** Copies have places of their own and never wait. True must be followed by `leaveCopy`. */
+  enterCopy(lane: Lane): boolean {
+    const state = this.#lanes[lane];
+    const full = state.copies >= (LANE_LIMITS[lane].resend?.width ?? 0);
+    if (full || this.#clock.now() < state.pausedUntil) return false;
+    state.copies++;
+    return true;
+  }
+
+  leaveCopy(lane: Lane): void {
+    this.#lanes[lane].copies--;
   }
 
   pause(lane: Lane, delayMs: number): void {

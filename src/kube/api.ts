@@ -1,3 +1,4 @@
+import { sleep } from '../runtime/clock.ts';
 import { messageOf } from '../runtime/log.ts';
 import type { LabelledCounter } from '../runtime/metrics.ts';
 import type { Runtime } from '../runtime/runtime.ts';
@@ -16,7 +17,14 @@ export interface ApiFailure {
   readonly unsent?: true;
 }
 
-export type ApiResult = { readonly ok: true; readonly object: unknown } | ApiFailure;
+export interface ApiSuccess {
+  readonly ok: true;
+  readonly object: unknown;
+  /** If the answer is to a copy of the request: when that copy was sent. */
+  readonly resentAt?: number;
+}
+
+export type ApiResult = ApiSuccess | ApiFailure;
 
 export interface ApiCall {
   readonly lane: Lane;
@@ -26,7 +34,7 @@ export interface ApiCall {
   readonly signal?: AbortSignal | undefined;
   /** Counted from sending. The lane's own if absent. */
   readonly deadlineMs?: number | undefined;
-  /** Asked just before sending, after any wait. False withdraws the call. */
+  /** Asked just before sending, after any wait, and before each copy. False withdraws the call. */
   readonly guard?: (() => boolean) | undefined;
 }
 
@@ -50,13 +58,18 @@ const MAX_MESSAGE_LENGTH = 500;
 
 const unsent = (message: string): ApiFailure => ({ ok: false, status: 0, message, unsent: true });
 
-/** Requests with deadlines, lanes and respect for 429. Nothing here rejects or retries. */
+/** Whether the server judged the request itself, so that another copy would fare no better. */
+const isFinal = (result: ApiResult): boolean =>
+  result.ok || (result.status >= 400 && result.status < 500 && result.status !== 429);
+
+/** Requests with deadlines, lanes and respect for 429. Nothing rejects, and no failure is retried. */
 export class KubeApi {
   readonly #runtime: Runtime;
   readonly #transport: ApiTransport;
   readonly #admission: Admission;
   readonly #access: MissingAccess;
   readonly #requests: LabelledCounter<Lane>;
+  readonly #resends: LabelledCounter<'sent' | 'skipped'>;
   readonly #failures: LabelledCounter<Failure>;
 
   constructor(runtime: Runtime, transport: ApiTransport, rate: RateLimit = {}) {
@@ -69,6 +82,12 @@ export class KubeApi {
       name: 'tidegate_api_requests_total',
       help: 'Requests sent to the API server, watches aside.',
       ...byLane,
+    });
+    this.#resends = runtime.metrics.counterBy({
+      name: 'tidegate_api_resends_total',
+      help: 'Copies of unanswered requests, sent on a new connection or skipped for want of room.',
+      label: 'outcome',
+      values: ['sent', 'skipped'],
     });
     this.#failures = runtime.metrics.counterBy({
       name: 'tidegate_api_failures_total',
@@ -96,7 +115,7 @@ export class KubeApi {
         else flight.abort(new Error('aborted'));
       };
       const start = (): void =>
-        void this.#send(call, flight).then((result) => {
+        void this.#sendWithCopies(call, flight).then((result) => {
           signal?.removeEventListener('abort', abort);
           this.#admission.leave(lane);
           resolve(result);
@@ -119,7 +138,59 @@ export class KubeApi {
     }
   }
 
-  async #send(call: ApiCall, flight: AbortController): Promise<ApiResult> {
+  /** The first final answer counts, whether it is to the request or to a copy. */
+  async #sendWithCopies(call: ApiCall, flight: AbortController): Promise<ApiResult> {
+    const { resend } = LANE_LIMITS[call.lane];
+    if (!resend) return this.#send(call, flight);
+    let copied: ApiResult | undefined;
+    let copies: AbortController | undefined;
+    const timer = this.#runtime.clock.after(resend.afterMs, () => {
+      copies = new AbortController();
+      void this.#sendCopies(call, resend.afterMs, copies.signal).then((result) => {
+        copied = result;
+        flight.abort(new Error('no longer wanted'));
+      });
+    });
+    const result = await this.#send(call, flight);
+    timer.cancel();
+    copies?.abort();
+    return copied ?? result;
+  }
+
+  /** One copy a period, until one gets a final answer. Undefined once the call is not wanted. */
+  async #sendCopies(
+    call: ApiCall,
+    periodMs: number,
+    signal: AbortSignal,
+  ): Promise<ApiResult | undefined> {
+    const { clock } = this.#runtime;
+    while (call.guard?.() !== false) {
+      const resentAt = clock.now();
+      const result = await this.#sendCopy({ ...call, deadlineMs: periodMs }, signal);
+      if (isFinal(result)) return result.ok ? { ...result, resentAt } : result;
+      if (!(await sleep(clock, resentAt + periodMs - clock.now(), signal))) break;
+    }
+    return undefined;
+  }
+
+  async #sendCopy(call: ApiCall, signal: AbortSignal): Promise<ApiResult> {
+    const admitted = this.#admission.enterCopy(call.lane);
+    this.#resends.add(admitted ? 'sent' : 'skipped');
+    if (!admitted) return unsent('no room for a copy');
+    const flight = new AbortController();
+    const abort = (): void => flight.abort();
+    signal.addEventListener('abort', abort, { once: true });
+    const result = await this.#send({ ...call, guard: undefined }, flight, { newConnection: true });
+    signal.removeEventListener('abort', abort);
+    this.#admission.leaveCopy(call.lane);
+    return result;
+  }
+
+  async #send(
+    call: ApiCall,
+    flight: AbortController,
+    options: Pick<ApiRequest, 'newConnection'> = {},
+  ): Promise<ApiResult> {
     const { lane, method, path } = call;
     const { signal } = flight;
     const { deadlineMs = LANE_LIMITS[lane].deadlineMs } = call;
@@ -130,7 +201,7 @@ export class KubeApi {
       if (call.guard?.() === false) return unsent('no longer wanted');
       const body = call.body === undefined ? undefined : JSON.stringify(call.body);
       this.#requests.add(lane);
-      const response = await this.#transport.send({ lane, method, path, body, signal });
+      const response = await this.#transport.send({ lane, method, path, body, signal, ...options });
       if (response.status === 429) {
         this.#admission.pause(lane, response.retryAfterMs ?? DEFAULT_PAUSE_MS);
       }

@@ -1,26 +1,49 @@
 import type { Lane } from './transport.ts';
 
 export interface LaneLimits {
-  /** Requests in flight, and so connections. */
+  /** Requests in flight, copies aside. */
   readonly width: number;
   readonly deadlineMs: number;
   /** The longest that a Retry-After holds back the whole lane. */
   readonly maxPauseMs: number;
+  /**
+   * A slow server and a dead connection look alike, so a request that is unanswered for `afterMs`
+   * stays open while a copy is sent on a new connection. `width` copies may be in flight. Every
+   * write in such a lane must be conditional, so that only one of the two can apply.
+   */
+  readonly resend?: { readonly afterMs: number; readonly width: number };
 }
 
 /** Most urgent first. */
 export const LANES: readonly Lane[] = ['lease', 'scale', 'read', 'status'];
 
+// Hanging up cancels a write, so a deadline shorter than a queue's or a webhook's delay would fail
+// every try. The API server itself gives up on a request after 60 s.
+const WRITE_DEADLINE_MS = 65_000;
+
 export const LANE_LIMITS: Readonly<Record<Lane, LaneLimits>> = {
-  // Short enough for a second try before the renew deadline.
-  lease: { width: 4, deadlineMs: 5000, maxPauseMs: 2000 },
+  // Ten buckets and a presence Lease: on a slow server no renewal may wait for another.
+  lease: {
+    width: 12,
+    deadlineMs: WRITE_DEADLINE_MS,
+    maxPauseMs: 2000,
+    resend: { afterMs: 5000, width: 12 },
+  },
   // Wide for a storm of wake-ups, yet far below the API server's 200 mutating requests.
   // The refused write waits out its whole Retry-After, but other revisions' wake-ups do not.
-  scale: { width: 32, deadlineMs: 10_000, maxPauseMs: 5000 },
-  // The API server gives up on a request after 60 s itself.
+  scale: {
+    width: 32,
+    deadlineMs: WRITE_DEADLINE_MS,
+    maxPauseMs: 5000,
+    // Just past a webhook's default timeout of 10 s, so that a hung webhook costs no copy.
+    resend: { afterMs: 11_000, width: 8 },
+  },
   read: { width: 4, deadlineMs: 60_000, maxPauseMs: 60_000 },
-  status: { width: 8, deadlineMs: 30_000, maxPauseMs: 60_000 },
+  status: { width: 8, deadlineMs: WRITE_DEADLINE_MS, maxPauseMs: 60_000 },
 };
+
+export const connectionsOf = (lane: Lane): number =>
+  LANE_LIMITS[lane].width + (LANE_LIMITS[lane].resend?.width ?? 0);
 
 /** The reason with which a request is aborted at its deadline. */
 export class DeadlinePassed extends Error {}

@@ -45,7 +45,7 @@ export class Pool {
         this.#waiting.delete(start);
         if (connection) this.#destroy(connection);
         // Whatever swallowed this connection has probably swallowed the idle ones too.
-        if (signal.reason instanceof DeadlinePassed) this.#dropIdle();
+        if (signal.reason instanceof DeadlinePassed) this.dropIdle();
         reject(signal.reason);
       };
       const run = async (): Promise<T> => {
@@ -77,6 +77,10 @@ export class Pool {
     });
   }
 
+  dropIdle(): void {
+    for (const connection of this.#idle.splice(0)) this.#destroy(connection);
+  }
+
   close(): void {
     this.#closed = true;
     this.#idle = [];
@@ -101,10 +105,6 @@ export class Pool {
     const connection = { client, tls, dial };
     this.#all.add(connection);
     return connection;
-  }
-
-  #dropIdle(): void {
-    for (const connection of this.#idle.splice(0)) this.#destroy(connection);
   }
 
   #destroy(connection: Connection): void {

@@ -9,6 +9,8 @@ export interface ApiRequest {
   /** JSON text. The body of a PATCH is a JSON Patch. */
   readonly body?: string | undefined;
   readonly signal: AbortSignal;
+  /** The lane's idle connections may be dead, so none of them is to be used. */
+  readonly newConnection?: boolean | undefined;
 }
 
 export interface ApiResponse {

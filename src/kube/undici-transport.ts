@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Dispatcher } from 'undici';
 import { systemClock, type Clock } from '../runtime/clock.ts';
 import type { KubeConfig } from './credentials.ts';
-import { LANE_LIMITS, TOO_LARGE } from './lanes.ts';
+import { connectionsOf, TOO_LARGE } from './lanes.ts';
 import { Pool } from './pool.ts';
 import { Session } from './session.ts';
 import type { ApiResponse, ApiTransport, Lane } from './transport.ts';
@@ -25,10 +25,10 @@ export function createApiTransport(config: KubeConfig, clock: Clock = systemCloc
   const poolOf = (size: number): Pool => new Pool(server.origin, session, size);
   const watches = poolOf(MAX_WATCHES);
   const lanes: Record<Lane, Pool> = {
-    lease: poolOf(LANE_LIMITS.lease.width),
-    scale: poolOf(LANE_LIMITS.scale.width),
-    read: poolOf(LANE_LIMITS.read.width),
-    status: poolOf(LANE_LIMITS.status.width),
+    lease: poolOf(connectionsOf('lease')),
+    scale: poolOf(connectionsOf('scale')),
+    read: poolOf(connectionsOf('read')),
+    status: poolOf(connectionsOf('status')),
   };
 
   async function answerOf(response: Dispatcher.ResponseData): Promise<ApiResponse> {
@@ -38,14 +38,16 @@ export function createApiTransport(config: KubeConfig, clock: Clock = systemCloc
   }
 
   return {
-    send: ({ lane, method, path, body, signal }) =>
-      lanes[lane].use(signal, async (client, credentials) => {
+    send: ({ lane, method, path, body, signal, newConnection }) => {
+      if (newConnection) lanes[lane].dropIdle();
+      return lanes[lane].use(signal, async (client, credentials) => {
         const type = method === 'PATCH' ? 'application/json-patch+json' : 'application/json';
         const headers = body
           ? { ...credentials.headers, 'content-type': type }
           : credentials.headers;
         return answerOf(await client.request({ method, path: prefix + path, headers, body }));
-      }),
+      });
+    },
 
     stream: (path, onLine, signal) =>
       watches.use(signal, async (client, { headers }) => {

@@ -29,8 +29,7 @@ function setUp(answer: (request: ApiRequest) => ApiResponse | undefined, rate?: 
 }
 
 test.each([
-  ['scale', 10],
-  ['status', 30],
+  ['status', 65],
   ['read', 60],
 ] as const)('a %s request is given up after %i s', async (lane, seconds) => {
   const { call, clock, metrics } = setUp(() => undefined);
@@ -40,6 +39,56 @@ test.each([
   await clock.advance(1);
   expect(await result).toEqual({ ok: false, status: 0, message: `no answer within ${seconds} s` });
   expect(metrics.value('tidegate_api_failures_total', 'timeout')).toBe(1);
+});
+
+test.each([
+  ['scale', [0, 11, 22, 33, 44, 55]],
+  ['lease', [0, 5, 10, 15, 20, 25, 30, 35, 40, 45, 50, 55, 60]],
+] as const)('a %s request stays open for 65 s, beside one copy at a time', async (lane, times) => {
+  const requests: ApiRequest[] = [];
+  const { call, clock, sent } = setUp((request) => void requests.push(request));
+  const result = call(lane);
+  await clock.advance(64_999);
+  expect(sent).toEqual(times.map((seconds) => `${lane}@${seconds * 1000}`));
+  expect(requests.filter(({ signal }) => !signal.aborted)).toEqual([requests[0], requests.at(-1)]);
+  await clock.advance(1);
+  expect(await result).toEqual({ ok: false, status: 0, message: 'no answer within 65 s' });
+  expect([requests.every(({ signal }) => signal.aborted), clock.pendingTimers]).toEqual([true, 0]);
+});
+
+test('a request on a dead connection is answered through its copy', async () => {
+  const { call, clock } = setUp(({ newConnection }) => (newConnection ? OK : undefined));
+  const result = call('scale');
+  await clock.advance(11_000);
+  expect(await result).toEqual({ ok: true, object: {}, resentAt: clock.now() });
+});
+
+test.each([
+  [409, true],
+  [429, false],
+  [503, false],
+])('a %i in answer to a copy ends the request: %s', async (status, ends) => {
+  const { call, clock } = setUp((r) => (r.newConnection ? refusal(status, 'no') : undefined));
+  let ended = false;
+  void call('scale').then(() => (ended = true));
+  await clock.advance(30_000);
+  expect(ended).toBe(ends);
+});
+
+test('an unanswered request that is no longer wanted is aborted instead of copied', async () => {
+  const { call, clock, sent } = setUp(() => undefined);
+  const result = call('scale', { guard: () => sent.length === 0 });
+  await clock.advance(11_000);
+  expect(await result).toEqual({ ok: false, status: 0, message: 'no longer wanted' });
+  expect(sent).toHaveLength(1);
+});
+
+test('copies have a limit', async () => {
+  const { call, clock, metrics } = setUp(() => undefined);
+  for (let n = 0; n < 32; n++) void call('scale');
+  await clock.advance(11_000);
+  const resends = (outcome: string) => metrics.value('tidegate_api_resends_total', outcome);
+  expect([resends('sent'), resends('skipped')]).toEqual([8, 24]);
 });
 
 test('scaling does not wait behind 1,000 status writes (knative/serving#16088)', async () => {

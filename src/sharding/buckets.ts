@@ -1,3 +1,5 @@
+import { keyOf, type StatMessage } from '../protocol/stat.ts';
+
 // Knative places keys with 64-bit FNV-1a, modulo 2048. Neither step of FNV carries high bits
 // downwards, so the low 11 bits of its constants are all that is needed.
 const PLACES = 2048;
@@ -12,6 +14,15 @@ function hash(bytes: Uint8Array, from = OFFSET_BASIS): number {
 }
 
 const twoDigits = (n: number): string => String(n).padStart(2, '0');
+
+// Knative refuses a higher `buckets` value, as we do.
+const MAX_BUCKETS = 10;
+
+/** The `buckets` value that a Lease of this name belongs to. Undefined for any other Lease. */
+export function bucketCountOf(name: string): number | undefined {
+  const [, index, count] = /^autoscaler-bucket-(\d\d)-of-(\d\d)$/.exec(name) ?? [];
+  return Number(index) < Number(count) && Number(count) <= MAX_BUCKETS ? Number(count) : undefined;
+}
 
 /** Knative's division of revisions among replicas. */
 export class Buckets {
@@ -33,5 +44,13 @@ export class Buckets {
     const place = hash(SALT, hash(bytes));
     const distances = this.#hashes.map((name) => (hash(bytes, name) - place + PLACES) % PLACES);
     return distances.indexOf(Math.min(...distances));
+  }
+
+  /** The messages of each bucket, in the order of `names`. */
+  split(messages: StatMessage[]): StatMessage[][] {
+    if (this.names.length === 1) return [messages];
+    const groups = this.names.map((): StatMessage[] => []);
+    for (const message of messages) groups[this.indexOf(keyOf(message))]?.push(message);
+    return groups;
   }
 }

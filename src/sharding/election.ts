@@ -6,7 +6,9 @@ import type { Runtime } from '../runtime/runtime.ts';
 import { fairShare, Generosity } from './balance.ts';
 import { Elector, type LeaseEvent } from './elector.ts';
 import { LeaseClient } from './lease-client.ts';
+import { LeaseExtension } from './lease-extension.ts';
 import { LEASES, type LeaseView, type Timing } from './lease.ts';
+import { OtherCounts } from './other-counts.ts';
 import { Presence, presenceName } from './presence.ts';
 
 export interface ElectionOptions {
@@ -26,11 +28,15 @@ const LEFTOVER_MS = 1500;
 const RELEASE_MS = 1800;
 // How long an expired presence Lease stays, in case its replica is only cut off.
 const ABANDONED_MS = 60_000;
+// Only a list shows the Leases of other counts. If none succeeds in this time, we go on without.
+const FIRST_LIST_MS = 30_000;
+const LIST_POLL_MS = 10;
 
 /** Runs the elections for all buckets on one timer, and keeps our share of them fair. */
 export class Election {
   /** One for each bucket, in order. */
   readonly electors: readonly Elector[];
+  readonly otherCounts: OtherCounts;
   readonly #runtime: Runtime;
   readonly #options: ElectionOptions;
   readonly #client: LeaseClient;
@@ -43,6 +49,9 @@ export class Election {
   readonly #campaign = new AbortController();
   /** Ends releases, a little later. */
   readonly #farewell = new AbortController();
+  /** The Leases that we have tried to release in favour of a higher count. */
+  readonly #yielded = new Set<Elector>();
+  #listDeadline = Infinity;
   #alarm: { readonly at: number; readonly timer: Timer } | undefined;
   #passQueued = false;
 
@@ -50,21 +59,28 @@ export class Election {
     const { api, namespace, holder, buckets, timing } = options;
     this.#runtime = runtime;
     this.#options = options;
-    this.#client = new LeaseClient(api, runtime.log, namespace, timing);
+    this.#client = new LeaseClient(api, runtime.log, namespace);
     this.#presence = new Presence(runtime.clock, holder, buckets.length);
-    const shared = { client: this.#client, holder, timing, onNews: () => this.#queuePass() };
+    const common = { client: this.#client, holder, onNews: () => this.#queuePass() };
+    this.otherCounts = new OtherCounts(runtime.clock, {
+      ...common,
+      buckets: buckets.length,
+      periodMs: timing.periodMs,
+    });
+    const shared = { ...common, timing, extension: new LeaseExtension(timing) };
+    const mayHold = (): boolean => this.otherCounts.active === undefined;
     this.electors = buckets.map((name) => {
       const onEvent = (event: LeaseEvent): void => options.onEvent(elector, event);
-      const elector = new Elector(runtime, { ...shared, name, onEvent });
+      const elector = new Elector(runtime, { ...shared, name, mayHold, onEvent });
       return elector;
     });
     const several = buckets.length > 1;
     const name = presenceName(holder, buckets.length);
-    this.#beacon = several ? new Elector(runtime, { ...shared, name, onEvent() {} }) : undefined;
+    const presence = { ...shared, name, mayHold: () => true, onEvent() {} };
+    this.#beacon = several ? new Elector(runtime, presence) : undefined;
     this.#informer = new Informer(runtime, api, {
       resource: LEASES,
       namespace,
-      fieldSelector: several ? undefined : `metadata.name=${buckets[0]}`,
       onChange: (next, previous) => this.#observe(next, previous),
     });
     setMaxListeners(0, this.#campaign.signal, this.#farewell.signal);
@@ -72,6 +88,7 @@ export class Election {
 
   async run(signal: AbortSignal): Promise<void> {
     if (signal.aborted) return;
+    this.#listDeadline = this.#runtime.clock.now() + FIRST_LIST_MS;
     const watching = this.#informer.run(this.#campaign.signal);
     this.#queuePass();
     await once(signal, 'abort');
@@ -86,6 +103,7 @@ export class Election {
 
   #observe(next: LeaseView | undefined, previous: LeaseView | undefined): void {
     const name = (next ?? previous)?.name ?? '';
+    if (next) this.otherCounts.observe(next, { initialList: !this.#informer.synced });
     if (this.#presence.observe(name, next)) this.#queuePass();
     else this.electors.find((elector) => elector.name === name)?.observe(next, previous);
   }
@@ -103,16 +121,23 @@ export class Election {
     const now = this.#runtime.clock.now();
     const { signal } = this.#campaign;
     const self = this.#options.holder;
+    this.#yieldToOtherCount();
     const holders = this.electors.map((each) => (each.claimed ? self : each.rival));
     const share = fairShare(self, this.#presence.peers(), holders);
     let claimed = this.electors.filter((elector) => elector.claimed).length;
     this.#giveAway(holders.includes(undefined) ? 0 : claimed - share, now);
 
     let next = this.#beacon?.tend(this.#beacon.freeAt, signal) ?? Infinity;
+    next = Math.min(next, this.otherCounts.confirmExpiries(signal));
+    const listing = !this.#informer.synced && now < this.#listDeadline;
+    // An informer reports objects, but not the end of its list.
+    if (listing) next = Math.min(next, now + LIST_POLL_MS);
+    const countFreeAt = listing ? Infinity : this.otherCounts.freeAt;
     for (const elector of this.electors) {
       const entitled = claimed < share || elector.namesUs;
       const wasClaimed = elector.claimed;
-      next = Math.min(next, elector.tend(elector.freeAt + (entitled ? 0 : LEFTOVER_MS), signal));
+      const freeAt = Math.max(elector.freeAt, countFreeAt);
+      next = Math.min(next, elector.tend(freeAt + (entitled ? 0 : LEFTOVER_MS), signal));
       if (wasClaimed || !elector.claimed) continue;
       claimed++;
       if (!entitled) this.#generosity.tookLeftover(now);
@@ -122,6 +147,21 @@ export class Election {
     const abandoned = this.#informer.live ? this.#presence.takeExpired(now - ABANDONED_MS) : [];
     for (const name of abandoned) void this.#client.delete(name, signal);
     this.#options.onNews();
+  }
+
+  /**
+   * Stock and older replicas ignore the Leases of other counts, so it is always we who stop. If the
+   * other side stops too, the lower count releases its Leases and the higher one takes its own back.
+   */
+  #yieldToOtherCount(): void {
+    const { active } = this.otherCounts;
+    if (active === undefined) return this.#yielded.clear();
+    for (const elector of this.electors) {
+      elector.standDown();
+      if (active < this.electors.length || !elector.namesUs || this.#yielded.has(elector)) continue;
+      this.#yielded.add(elector);
+      void elector.release(this.#farewell.signal);
+    }
   }
 
   #giveAway(surplus: number, now: number): void {

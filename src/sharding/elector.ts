@@ -2,7 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { newer } from '../kube/cache.ts';
 import { sleep } from '../runtime/clock.ts';
 import type { Runtime } from '../runtime/runtime.ts';
-import type { LeaseClient } from './lease-client.ts';
+import type { LeaseClient, WriteOptions, Written } from './lease-client.ts';
+import type { LeaseExtension } from './lease-extension.ts';
 import { microTime, type LeaseSpec, type LeaseView, type Timing } from './lease.ts';
 import { Permit } from './permit.ts';
 
@@ -14,6 +15,9 @@ export interface ElectorOptions {
   readonly name: string;
   readonly holder: string;
   readonly timing: Timing;
+  readonly extension: LeaseExtension;
+  /** Asked when a write has succeeded. False: it starts no term. */
+  mayHold(): boolean;
   /** `held` or `permit` changed. */
   onEvent(event: LeaseEvent): void;
   /** Something was learnt or finished, so `tend` should be called. */
@@ -40,6 +44,8 @@ export class Elector {
   #term: string | undefined;
   /** The term of another process that runs under our identity. */
   #twinTerm: string | undefined;
+  /** The holder has had its extra time after an outage, and has not renewed since. */
+  #graceGiven = false;
   #notBefore = 0;
   #job: { readonly kind: 'read' | 'write' | 'release'; readonly done: Promise<void> } | undefined;
 
@@ -107,6 +113,11 @@ export class Elector {
     return Infinity;
   }
 
+  /** Stops writing and renewing, and leaves the record as it is. */
+  standDown(): void {
+    this.#endTerm('released');
+  }
+
   /** Stops writing at once, and empties the holder a moment later. */
   async release(signal: AbortSignal): Promise<void> {
     // An acquisition that was cut short may have been applied.
@@ -120,7 +131,7 @@ export class Elector {
         const now = microTime(this.#runtime.clock.now());
         const leaseTransitions = this.#record?.spec.leaseTransitions ?? 0;
         const vacant = { holderIdentity: '', leaseDurationSeconds: 1, leaseTransitions };
-        await this.#put({ ...vacant, acquireTime: now, renewTime: now }, signal);
+        await this.#put({ ...vacant, acquireTime: now, renewTime: now }, { signal });
       }
     });
   }
@@ -142,34 +153,43 @@ export class Elector {
   }
 
   async #write(signal: AbortSignal): Promise<void> {
-    const { holder, timing } = this.#options;
-    // Others count from when they see the write, which cannot be before this moment.
-    const sentAt = this.#runtime.clock.now();
+    const { clock } = this.#runtime;
+    const { holder, extension } = this.#options;
+    const startedAt = clock.now();
+    const timing = extension.timing(startedAt);
+    // If this write shortens the Lease, it may be applied without our hearing of it.
+    this.#permit.shorten(startedAt + timing.validMs);
     const last = this.#record?.spec;
     const spec = {
       holderIdentity: holder,
       leaseDurationSeconds: timing.durationSeconds,
-      acquireTime: this.#term ?? microTime(sentAt),
-      renewTime: microTime(sentAt),
+      acquireTime: this.#term ?? microTime(startedAt),
+      renewTime: microTime(startedAt),
       leaseTransitions: last ? last.leaseTransitions + Number(last.holderIdentity !== holder) : 0,
     };
-    const written = await this.#put(spec, signal);
-    if (!written || signal.aborted || !isDeepStrictEqual(written.spec, this.#record?.spec)) return;
+    const written = await this.#put(spec, { signal, deadlineMs: timing.deadlineMs });
+    // Others count from when they see the write, which cannot be before this moment.
+    const sentAt = written?.resentAt ?? startedAt;
+    extension.record(startedAt, sentAt, clock.now());
+    // A longer renewal has no time to wait for the next period.
+    if (extension.timing(clock.now()).validMs > timing.validMs) this.#notBefore = 0;
+    if (!written || signal.aborted || !this.#options.mayHold()) return;
+    if (!isDeepStrictEqual(written.lease.spec, this.#record?.spec)) return;
     const acquired = !this.held;
-    this.#term = written.spec.acquireTime;
+    this.#term = written.lease.spec.acquireTime;
     const resumed = this.#permit.extend(sentAt + timing.validMs);
     if (acquired || resumed) this.#options.onEvent(acquired ? 'acquired' : 'resumed');
   }
 
-  async #put(spec: LeaseSpec, signal: AbortSignal): Promise<LeaseView | undefined> {
+  async #put(spec: LeaseSpec, options: WriteOptions): Promise<Written | undefined> {
     const base = this.#record;
-    const answer = await this.#options.client.write(this.name, base, spec, signal);
+    const answer = await this.#options.client.write(this.name, base, spec, options);
     if (typeof answer === 'object') {
-      this.#answered(answer, base);
+      this.#answered(answer.lease, base);
       return answer;
     }
     if (answer === 'outdated') {
-      await this.#read(signal);
+      if (this.#record === base) await this.#read(options.signal);
       // With a newer record, the next try need not wait for the beat.
       if (this.#record?.resourceVersion !== base?.resourceVersion) this.#notBefore = 0;
     }
@@ -206,7 +226,9 @@ export class Elector {
     const now = this.#runtime.clock.now();
     const last = this.#record;
     // After an outage the holder gets time to renew: it has the history, and we have none.
-    if (this.#isOutOfTouch(now)) {
+    // It gets that time once, or reads that are always slow would keep a dead holder for ever.
+    if (this.#isOutOfTouch(now) && !this.#graceGiven) {
+      this.#graceGiven = true;
       this.#freeAt = Math.max(this.#freeAt, now + this.#options.timing.validMs);
     }
     this.#record = view;
@@ -218,6 +240,7 @@ export class Elector {
     } else if (!isDeepStrictEqual(view.spec, last?.spec)) {
       const { holderIdentity, acquireTime, leaseDurationSeconds } = view.spec;
       if (this.held && this.namesUs && acquireTime !== this.#term) this.#twinTerm = acquireTime;
+      this.#graceGiven = false;
       const free = holderIdentity === '' || this.namesUs;
       this.#freeAt = free ? now : now + leaseDurationSeconds * 1000;
       if (!this.namesUs) {

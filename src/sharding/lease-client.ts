@@ -1,21 +1,29 @@
 import type { ApiCall, ApiResult, KubeApi } from '../kube/api.ts';
 import { pathOf } from '../kube/resources.ts';
 import type { Log } from '../runtime/log.ts';
-import { LEASES, type LeaseSpec, type LeaseView, type Timing } from './lease.ts';
+import { LEASES, type LeaseSpec, type LeaseView } from './lease.ts';
+
+export interface WriteOptions {
+  readonly signal: AbortSignal;
+  readonly deadlineMs?: number | undefined;
+}
+
+export interface Written {
+  readonly lease: LeaseView;
+  /** Set if it was a later copy of the request that the API server applied. */
+  readonly resentAt: number | undefined;
+}
 
 /** Reads and writes the Leases of one namespace. */
 export class LeaseClient {
   readonly #api: KubeApi;
   readonly #log: Log;
   readonly #namespace: string;
-  readonly #deadlineMs: number;
 
-  constructor(api: KubeApi, log: Log, namespace: string, timing: Timing) {
+  constructor(api: KubeApi, log: Log, namespace: string) {
     this.#api = api;
     this.#log = log;
     this.#namespace = namespace;
-    // Leaves time for a second try before the permit lapses.
-    this.#deadlineMs = timing.validMs / 2;
   }
 
   async read(name: string, signal: AbortSignal): Promise<LeaseView | 'absent' | 'failed'> {
@@ -28,24 +36,25 @@ export class LeaseClient {
     name: string,
     base: LeaseView | undefined,
     spec: LeaseSpec,
-    signal: AbortSignal,
-  ): Promise<LeaseView | 'outdated' | 'failed'> {
+    options: WriteOptions,
+  ): Promise<Written | 'outdated' | 'failed'> {
     const { spec: _replaced, ...metadata } = base ?? { namespace: this.#namespace, name, spec };
     const body = { apiVersion: LEASES.apiVersion, kind: LEASES.kind, metadata, spec };
     const result = await (base
-      ? this.#call({ method: 'PUT', body, signal }, name)
-      : this.#call({ method: 'POST', body, signal }));
+      ? this.#call({ method: 'PUT', body, ...options }, name)
+      : this.#call({ method: 'POST', body, ...options }));
     if (!result.ok && (result.status === 409 || (base && result.status === 404))) return 'outdated';
-    return this.#viewOf(result, name, signal);
+    const lease = this.#viewOf(result, name, options.signal);
+    return lease === 'failed' || !result.ok ? 'failed' : { lease, resentAt: result.resentAt };
   }
 
   async delete(name: string, signal: AbortSignal): Promise<void> {
     await this.#call({ method: 'DELETE', signal }, name);
   }
 
-  #call(call: Pick<ApiCall, 'method' | 'body' | 'signal'>, name?: string): Promise<ApiResult> {
+  #call(call: Omit<ApiCall, 'lane' | 'path'>, name?: string): Promise<ApiResult> {
     const path = pathOf(LEASES, this.#namespace, name);
-    return this.#api.call({ ...call, lane: 'lease', path, deadlineMs: this.#deadlineMs });
+    return this.#api.call({ ...call, lane: 'lease', path });
   }
 
   #viewOf(result: ApiResult, lease: string, signal: AbortSignal): LeaseView | 'failed' {

@@ -4,7 +4,7 @@ import type { ElectionSettings } from '../config/types.ts';
 import type { Resource } from '../kube/resources.ts';
 import { objectView, type ObjectView, type Strings } from '../kube/views.ts';
 
-/** Times stay text: they are compared, but never read, as they come from another clock. */
+/** Times stay text: they come from another clock, so the election only compares them. */
 export interface LeaseSpec {
   readonly holderIdentity: string;
   readonly leaseDurationSeconds: number;

@@ -33,6 +33,14 @@ export class Permit {
     return true;
   }
 
+  shorten(until: number): void {
+    const grant = this.#grant;
+    if (!grant || grant.until <= until) return;
+    grant.until = until;
+    grant.timer.cancel();
+    grant.timer = this.#checkAt(until);
+  }
+
   revoke(): void {
     const grant = this.#grant;
     this.#grant = undefined;

@@ -1,7 +1,7 @@
 import type { AddressLedger } from '../cardinality/ledger.ts';
 import type { ElectionSettings } from '../config/types.ts';
 import type { KubeApi } from '../kube/api.ts';
-import { keyOf, type StatMessage } from '../protocol/stat.ts';
+import type { StatMessage } from '../protocol/stat.ts';
 import { serviceHost } from '../runtime/address.ts';
 import type { LabelledCounter } from '../runtime/metrics.ts';
 import type { Resolver, Runtime } from '../runtime/runtime.ts';
@@ -12,6 +12,8 @@ import { Election } from './election.ts';
 import { LEASE_EVENTS, type Elector, type LeaseEvent } from './elector.ts';
 import { Forwarder } from './forwarder.ts';
 import { holderIdentity, parseHolder, timingOf } from './lease.ts';
+import { OtherCountRoute } from './other-count-route.ts';
+import type { OtherCounts } from './other-counts.ts';
 import type { DialPeer } from './peer.ts';
 
 export interface ShardsOptions {
@@ -60,6 +62,9 @@ export class Shards {
   readonly #early: Backlog;
   #buckets: Buckets | undefined;
   #shards: readonly Shard[] = [];
+  #otherCounts: OtherCounts | undefined;
+  /** Set while replicas with another `buckets` value are the writers. */
+  #otherRoute: OtherCountRoute | undefined;
 
   constructor(runtime: Runtime, options: ShardsOptions) {
     this.#runtime = runtime;
@@ -84,7 +89,16 @@ export class Shards {
     );
     metrics.gauge(
       { name: 'tidegate_forward_backlog', help: "Stats waiting for their bucket's holder." },
-      () => this.#shards.reduce((sum, { forwarder }) => sum + forwarder.waiting, this.#early.size),
+      () =>
+        this.#shards.reduce((sum, { forwarder }) => sum + forwarder.waiting, this.#early.size) +
+        (this.#otherRoute?.waiting ?? 0),
+    );
+    metrics.gauge(
+      {
+        name: 'tidegate_other_bucket_count',
+        help: "The writers' number of buckets while it differs from this replica's, and otherwise 0.",
+      },
+      () => this.#otherCounts?.active ?? 0,
     );
   }
 
@@ -112,23 +126,24 @@ export class Shards {
   holderOf(key: string): string | undefined {
     const elector = this.#shardOf(key)?.elector;
     if (elector?.held) return this.#options.identity.podName;
-    const rival = elector?.rival;
+    const other = this.#otherRoute?.buckets;
+    const rival = other
+      ? this.#otherCounts?.holderOf(other.names[other.indexOf(key)] ?? '')
+      : elector?.rival;
     return rival && parseHolder(rival).podName;
   }
 
   /** Delivers our Stats, and forwards or briefly keeps the rest. They must be stamped. */
   route(messages: StatMessage[]): void {
-    const [first, second] = this.#shards;
-    if (!first) return this.#early.add(messages);
-    if (!second) return this.#send(first, messages);
-    const groups = this.#shards.map((): StatMessage[] => []);
-    for (const message of messages) groups[this.#indexOf(keyOf(message))]?.push(message);
+    if (!this.#buckets) return this.#early.add(messages);
+    if (this.#otherRoute) return this.#otherRoute.forward(messages);
+    const groups = this.#buckets.split(messages);
     for (const [index, shard] of this.#shards.entries()) this.#send(shard, groups[index] ?? []);
   }
 
   /** Takes part in the elections until the signal aborts, then releases our Leases. */
   async run(settings: ElectionSettings, signal: AbortSignal): Promise<void> {
-    const { api, identity, dialPeer, resolver, ledger } = this.#options;
+    const { api, identity } = this.#options;
     const buckets = new Buckets(settings.buckets);
     const election = new Election(this.#runtime, {
       api,
@@ -138,27 +153,53 @@ export class Shards {
       timing: timingOf(settings),
       onEvent: (elector, event) => this.#announce(elector, event),
       onNews: () => {
+        this.#followOtherCount(election.otherCounts);
         for (const { elector, forwarder } of this.#shards) forwarder.aim(recipientOf(elector));
       },
     });
     this.#buckets = buckets;
-    this.#shards = election.electors.map((elector) => {
-      const host = serviceHost(elector.name, identity.namespace, identity.clusterDomain);
-      const options = { host, dialPeer, resolver, ledger, outcomes: this.#outcomes };
-      return { elector, forwarder: new Forwarder(this.#runtime, options) };
-    });
+    this.#shards = election.electors.map((elector) => ({
+      elector,
+      forwarder: this.#forwarderTo(elector.name),
+    }));
+    this.#otherCounts = election.otherCounts;
     this.route(this.#early.take());
     await election.run(signal);
-    for (const { forwarder } of this.#shards) forwarder.drain();
+    this.#drainAll();
     this.#shards = [];
+    this.#buckets = undefined;
   }
 
-  #indexOf(key: string): number {
-    return this.#buckets?.indexOf(key) ?? 0;
+  #forwarderTo(bucket: string): Forwarder {
+    const { identity, dialPeer, resolver, ledger } = this.#options;
+    const host = serviceHost(bucket, identity.namespace, identity.clusterDomain);
+    const options = { host, dialPeer, resolver, ledger, outcomes: this.#outcomes };
+    return new Forwarder(this.#runtime, options);
+  }
+
+  #drainAll(): StatMessage[] {
+    const own = this.#shards.flatMap(({ forwarder }) => forwarder.drain());
+    return own.concat(this.#otherRoute?.drain() ?? []);
+  }
+
+  /** Sends Stats, those that wait included, by the buckets of whichever count is writing. */
+  #followOtherCount(otherCounts: OtherCounts): void {
+    const { active } = otherCounts;
+    if (active !== this.#otherRoute?.buckets.names.length) {
+      const waiting = this.#drainAll();
+      this.#otherRoute = undefined;
+      if (active !== undefined) {
+        const fields = { ours: this.#shards.length, theirs: active };
+        this.#runtime.log.warn('standing by for replicas with another number of buckets', fields);
+        this.#otherRoute = new OtherCountRoute(active, (bucket) => this.#forwarderTo(bucket));
+      }
+      this.route(waiting);
+    }
+    this.#otherRoute?.aim((bucket) => otherCounts.holderOf(bucket));
   }
 
   #shardOf(key: string): Shard | undefined {
-    return this.#shards[this.#indexOf(key)];
+    return this.#shards[this.#buckets?.indexOf(key) ?? 0];
   }
 
   #send({ elector, forwarder }: Shard, messages: StatMessage[]): void {

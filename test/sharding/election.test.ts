@@ -144,7 +144,7 @@ describe('one bucket', () => {
     const a = fleet.start('a');
     await fleet.clock.advance(1000);
     let renewals = 0;
-    fleet.api.fault = () => (renewals++ === 0 ? { replyDelayMs: 4000 } : { status: 500 });
+    fleet.api.fault = () => (renewals++ === 0 ? { replyDelayMs: 1000 } : { status: 500 });
     await fleet.clock.advance(10_999);
     expect(a.permits()).toBe(1);
     await fleet.clock.advance(1);

@@ -52,7 +52,11 @@ export class Fleet {
     return this.buckets.names[0]!;
   }
 
-  start(podName: string, podIp = `10.1.0.${10 + this.#started}`, { idle = false } = {}) {
+  start(
+    podName: string,
+    podIp = `10.1.0.${10 + this.#started}`,
+    { idle = false, buckets = this.#settings.buckets } = {},
+  ) {
     const process = new VirtualProcess(this.clock);
     const runtime = runtimeOn(process, ++this.#started);
     const delivered: StatMessage[] = [];
@@ -72,11 +76,25 @@ export class Fleet {
     );
     const life = new AbortController();
     const state = { ended: false };
-    const run = () => void shards.run(this.#settings, life.signal).then(() => (state.ended = true));
+    const run = () =>
+      void shards.run({ ...this.#settings, buckets }, life.signal).then(() => (state.ended = true));
     if (!idle) run();
-    const permits = () => this.keys.filter((key) => shards.permit(key)).length;
+    const { names } = new Buckets(buckets);
+    const permits = () => names.filter((name) => shards.holdsBucket(name)).length;
     const stop = () => life.abort();
-    return { podName, podIp, process, runtime, shards, delivered, state, run, permits, stop };
+    return {
+      podName,
+      podIp,
+      buckets,
+      process,
+      runtime,
+      shards,
+      delivered,
+      state,
+      run,
+      permits,
+      stop,
+    };
   }
 
   lease(name = this.bucket) {
@@ -109,6 +127,8 @@ export class Fleet {
   async watchOver(members: Member[], ms: number) {
     for (let passed = 0; passed < ms; passed += 100) {
       await this.clock.advance(100);
+      const counts = new Set(members.filter((each) => each.permits()).map((each) => each.buckets));
+      if (counts.size > 1) throw new Error(`writers with two bucket counts after ${passed} ms`);
       for (const key of this.keys) {
         const writers = members.filter((member) => member.shards.permit(key));
         if (writers.length > 1) throw new Error(`two writers for ${key} after ${passed} ms`);

@@ -1,0 +1,111 @@
+import { isDeepStrictEqual } from 'node:util';
+import { newer } from '../kube/cache.ts';
+import { wallTime, type Clock } from '../runtime/clock.ts';
+import { bucketCountOf } from './buckets.ts';
+import type { LeaseClient } from './lease-client.ts';
+import type { LeaseSpec, LeaseView } from './lease.ts';
+
+export interface OtherCountsOptions {
+  readonly client: LeaseClient;
+  readonly holder: string;
+  /** The number of buckets that this replica runs with. */
+  readonly buckets: number;
+  readonly periodMs: number;
+  /** A Lease of another count was taken, renewed, released or found expired. */
+  onNews(): void;
+}
+
+// A standby of the other count takes a released Lease at once. Waiting lets us see that it has.
+const HANDOVER_MS = 500;
+// How far a holder's clock may be behind ours, as for the stamps on forwarded Stats.
+const CLOCK_SKEW_MS = 5000;
+
+interface Sighting {
+  readonly lease: LeaseView;
+  readonly buckets: number;
+  held: boolean;
+  /** When the Lease expires, or a failed read is tried again. Infinity during a read. */
+  readAt: number;
+}
+
+/**
+ * The bucket Leases of replicas that run with another `buckets` value. The count is part of a
+ * Lease's name, so those replicas never contend for ours, though they write for the same revisions.
+ */
+export class OtherCounts {
+  readonly #clock: Clock;
+  readonly #options: OtherCountsOptions;
+  /** At most 54: the buckets of the counts from 1 to 10, less our own. */
+  readonly #sightings = new Map<string, Sighting>();
+  #vacatedAt = -Infinity;
+
+  constructor(clock: Clock, options: OtherCountsOptions) {
+    this.#clock = clock;
+    this.#options = options;
+  }
+
+  /** The highest other count of which a Lease is held. */
+  get active(): number | undefined {
+    const counts = [...this.#sightings.values()].flatMap((each) => (each.held ? each.buckets : []));
+    return counts.length > 0 ? Math.max(...counts) : undefined;
+  }
+
+  /** When Leases of our own count may be taken. */
+  get freeAt(): number {
+    return this.active === undefined ? this.#vacatedAt + HANDOVER_MS : Infinity;
+  }
+
+  holderOf(name: string): string | undefined {
+    const sighting = this.#sightings.get(name);
+    return sighting?.held ? sighting.lease.spec.holderIdentity : undefined;
+  }
+
+  /** Deletions are not observed: a holder may not know of one yet, so its time still runs. */
+  observe(lease: LeaseView, { initialList = false } = {}): void {
+    const buckets = bucketCountOf(lease.name);
+    if (buckets === undefined || buckets === this.#options.buckets) return;
+    const last = this.#sightings.get(lease.name);
+    if (last && !newer(lease.resourceVersion, last.lease.resourceVersion)) return;
+    if (isDeepStrictEqual(lease.spec, last?.lease.spec)) return;
+    const { holderIdentity, leaseDurationSeconds } = lease.spec;
+    const leftMs = initialList ? this.#leftMs(lease.spec) : leaseDurationSeconds * 1000;
+    // A Lease that names us is from before our container restarted.
+    const held = leftMs > 0 && holderIdentity !== '' && holderIdentity !== this.#options.holder;
+    const now = this.#clock.now();
+    if (last?.held && !held) this.#vacatedAt = now;
+    this.#sightings.set(lease.name, { lease, buckets, held, readAt: now + leftMs });
+    this.#options.onNews();
+  }
+
+  /** Reads the Leases that look expired, as the watch may be silent. Returns when to call again. */
+  confirmExpiries(signal: AbortSignal): number {
+    let next = Infinity;
+    for (const sighting of this.#sightings.values()) {
+      if (!sighting.held) continue;
+      if (sighting.readAt <= this.#clock.now()) void this.#confirm(sighting, signal);
+      next = Math.min(next, sighting.readAt);
+    }
+    return next;
+  }
+
+  async #confirm(sighting: Sighting, signal: AbortSignal): Promise<void> {
+    sighting.readAt = Infinity;
+    const answer = await this.#options.client.read(sighting.lease.name, signal);
+    if (answer === 'failed') sighting.readAt = this.#clock.now() + this.#options.periodMs;
+    else {
+      // A renewal replaces the sighting, and only the outdated one is marked as expired.
+      if (answer !== 'absent') this.observe(answer);
+      sighting.held = false;
+    }
+    this.#options.onNews();
+  }
+
+  /**
+   * Nobody deletes the Leases of an earlier count, so waiting out their whole duration would delay
+   * every start. If the holder's clock misleads us here, its next renewal stops our writes.
+   */
+  #leftMs({ renewTime = '', leaseDurationSeconds }: LeaseSpec): number {
+    const ageMs = wallTime(this.#clock) - Date.parse(renewTime) - CLOCK_SKEW_MS;
+    return leaseDurationSeconds * 1000 - (ageMs > 0 ? ageMs : 0);
+  }
+}

@@ -85,7 +85,7 @@ export class Caches {
       resource: resources.PODS,
       labelSelector: OF_A_REVISION,
       onChange: (next, previous) => {
-        this.#podIndex.update(next, previous, this.pods.synced ? runtime.clock : undefined);
+        this.#podIndex.update(next, previous);
         for (const pod of [next, previous]) {
           if (pod) for (const key of byPods.of(groupKey(pod))) onChange(key);
         }

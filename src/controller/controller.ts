@@ -48,8 +48,11 @@ export class Controller implements RevisionSource, Decider {
     this.#around = {
       now: () => runtime.clock.now(),
       activatorLinked: () => role.activatorLinked,
-      cachesLive: () => parts.caches.live,
-      podsHeardAt: () => parts.caches.pods.heardAt,
+      caches: {
+        live: () => parts.caches.live,
+        confirmPods: () => parts.caches.pods.confirm(),
+        onHoldExpired: () => this.#tally.expiredStaleHolds.add(),
+      },
       amend: (revision, seen) => role.amend(revision, seen),
       onSample: (revision) => this.#decide(revision),
     };

@@ -1,17 +1,11 @@
 import type { PodView } from '../kube/views.ts';
-import { type Clock, wallTime } from '../runtime/clock.ts';
 import type { ReadyPod } from '../scraper/target.ts';
 import type { PodCounts } from './snapshot.ts';
-
-// A kubelet reports within a second or two, and its stamp is rounded down to a second.
-const LATE_NEWS_MS = 5000;
 
 const NONE: readonly ReadyPod[] = [];
 
 /** One revision's pods. A change costs the same however many there are. */
 export class PodGroup {
-  /** When we last learnt of a pod that had been there, or ready, for a while. */
-  foundLateAt = -Infinity;
   readonly #ready = new Map<string, ReadyPod>();
   readonly #others = { 'not-ready': 0, pending: 0, terminating: 0 };
   #list: readonly ReadyPod[] | undefined;
@@ -63,18 +57,9 @@ export class PodIndex {
     return this.#groups.get(key) ?? NO_PODS;
   }
 
-  /** No clock is given during the first list, in which every pod is old news. */
-  update(next: PodView | undefined, previous: PodView | undefined, clock?: Clock): void {
-    const { foundLateAt } = previous ? this.get(groupKey(previous)) : NO_PODS;
+  update(next: PodView | undefined, previous: PodView | undefined): void {
     if (previous) this.#count(previous, -1);
-    if (!next) return;
-    this.#count(next, 1);
-    const group = this.#groups.get(groupKey(next));
-    if (!group) return;
-    const news = !previous || (next.state === 'ready' && previous.state !== 'ready');
-    const late = news && clock && next.since && wallTime(clock) - next.since > LATE_NEWS_MS;
-    // The group of a single pod has just been made anew.
-    group.foundLateAt = late ? clock.now() : Math.max(group.foundLateAt, foundLateAt);
+    if (next) this.#count(next, 1);
   }
 
   #count(pod: PodView, change: 1 | -1): void {

@@ -9,16 +9,14 @@ import type { ReadyPod, Round, ScrapeTarget } from '../scraper/target.ts';
 import type { Objects } from './caches.ts';
 import { Collection } from './collection.ts';
 import { History } from './history.ts';
-import { PodTrust } from './pod-trust.ts';
 import type { RevisionDetail, RevisionSummary } from './snapshot.ts';
+import { type CacheHealth, StaleHold } from './stale-hold.ts';
 
 /** What a revision needs from the controller around it. */
 export interface Surroundings {
   now(): number;
   activatorLinked(): boolean;
-  cachesLive(): boolean;
-  /** When the watch on pods last showed that it works. */
-  podsHeardAt(): number;
+  readonly caches: CacheHealth;
   /** What to decide on. Only a shadow changes anything. */
   amend(revision: Revision, seen: Observations): Observations;
   onSample(revision: Revision): void;
@@ -45,7 +43,7 @@ export class Revision implements ScrapeTarget {
   probePassedAt: number | undefined;
   lastFailure: RevisionDetail['lastFailure'];
   readonly #around: Surroundings;
-  readonly #podTrust = new PodTrust();
+  readonly #staleHold = new StaleHold();
   #config: ClusterConfig;
   #state: State | undefined;
   #warmBursts = 0;
@@ -89,7 +87,6 @@ export class Revision implements ScrapeTarget {
     if (config !== this.#config || !sameInput(objects.pa, this.objects.pa)) {
       ({ settings: this.settings, problems: this.problems } = resolveRevision(config, objects.pa));
     }
-    this.#podTrust.noteChange(objects, this.objects, this.#around.now());
     this.objects = objects;
     this.#config = config;
   }
@@ -154,8 +151,7 @@ export class Revision implements ScrapeTarget {
     let foreign: Observations['foreign'];
     if (metric && metric.owner !== pa.uid) foreign = 'Metric';
     if (sks && sks.owner !== pa.uid) foreign = 'ServerlessService';
-    const [windowMs, heardAt] = [this.settings.stableWindowMs, this.#around.podsHeardAt()];
-    const podsInDoubt = this.#podTrust.doubts(this.objects, windowMs, heardAt, now);
+    const windowMs = this.settings.stableWindowMs;
     return {
       ready: pods.ready,
       unready: pods.unreadyPods.length,
@@ -165,7 +161,7 @@ export class Revision implements ScrapeTarget {
       generation: pa.generation,
       status: pa.status,
       activatorLinked: this.#around.activatorLinked(),
-      stale: !this.#around.cachesLive() || podsInDoubt,
+      stale: this.#staleHold.observe(this.objects, this.#around.caches, windowMs, now),
       probePassedAt: this.probePassedAt,
     };
   }

@@ -7,6 +7,7 @@ import type { Revision } from './revision.ts';
 export class Tally {
   readonly unusedStats: LabelledCounter<'unknown-revision' | 'too-many-activators'>;
   readonly faults: Counter;
+  readonly expiredStaleHolds: Counter;
   readonly #decisions: Counter;
   readonly #heldSeconds: Counter;
   readonly #warmBursts: Counter;
@@ -21,6 +22,10 @@ export class Tally {
     this.faults = metrics.counter({
       name: 'tidegate_decision_errors_total',
       help: 'Decisions that threw. Any at all is a bug in tidegate.',
+    });
+    this.expiredStaleHolds = metrics.counter({
+      name: 'tidegate_stale_holds_expired_total',
+      help: 'Times that a revision was allowed to scale down again although its caches stayed stale.',
     });
     this.#decisions = metrics.counter({
       name: 'tidegate_decisions_total',

@@ -1,15 +1,16 @@
-import { backoffMs } from '../runtime/backoff.ts';
 import { sleep } from '../runtime/clock.ts';
 import { messageOf } from '../runtime/log.ts';
 import type { LabelledCounter } from '../runtime/metrics.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { parseJson, type KubeApi } from './api.ts';
-import { Cache, type OnChange } from './cache.ts';
-import { DeadlinePassed, LANE_LIMITS, TOO_LARGE } from './lanes.ts';
-import { broken, keyIn, troubleOf } from './list-watch.ts';
-import type { Metadata, Trouble, WatchEvent } from './list-watch.ts';
+import { Cache, newer, type OnChange } from './cache.ts';
+import { DeadlinePassed } from './lanes.ts';
+import { ListPages } from './list-pages.ts';
+import { broken, keyIn, retryDelayMs, troubleOf } from './list-watch.ts';
+import type { Trouble, WatchEvent } from './list-watch.ts';
 import { pathOf, type Resource } from './resources.ts';
 import type { ObjectView } from './views.ts';
+import { WatchCheck } from './watch-check.ts';
 
 export interface InformerOptions<T extends ObjectView> {
   readonly resource: Resource<T>;
@@ -20,8 +21,6 @@ export interface InformerOptions<T extends ObjectView> {
   readonly onChange: OnChange<T>;
 }
 
-// About 2 MiB of pods: parsing a page holds the event loop for tens of milliseconds.
-const PAGE_SIZE = 250;
 const DELETIONS_PER_TURN = 1000;
 // A quiet watch and a dead one look alike, so we ask the server to end each one, after one to
 // one and a half times this long. One that overstays is dead.
@@ -29,13 +28,24 @@ const WATCH_SECONDS = 30;
 const OVERSTAY_MS = 10_000;
 // After trouble comes a short watch, whose orderly end proves that we have caught up.
 const TRIAL_SECONDS = 2;
-// A watch that ends sooner than this was turned away, however politely.
+// The shortest watch that the API server offers.
+const CHECK_SECONDS = 1;
+// A watch that ends sooner than this, or in half its time, was turned away without an error.
 const MIN_WATCH_MS = 1000;
 // Covers one broken connection, the first backoff and the trial.
 const GRACE_MS = 5000;
-const BACKOFF = { firstMs: 250, maxMs: 10_000 };
 
-const EVENTS = ['list', 'expired', 'broken', 'silent', 'malformed', 'handler-threw'] as const;
+const EVENTS = [
+  'list',
+  'page-retried',
+  'check',
+  'check-failed',
+  'expired',
+  'broken',
+  'silent',
+  'malformed',
+  'handler-threw',
+] as const;
 
 /** Lists a resource in pages, then follows it by watch, keeping only trimmed views. */
 export class Informer<T extends ObjectView> {
@@ -44,19 +54,29 @@ export class Informer<T extends ObjectView> {
   readonly #options: InformerOptions<T>;
   readonly #cache: Cache<T>;
   readonly #events: LabelledCounter<(typeof EVENTS)[number]>;
-  #pageSize = PAGE_SIZE;
+  readonly #pages: ListPages;
+  readonly #checks: WatchCheck;
+  /** Aborts the running check. */
+  #checkAbort: AbortController | undefined;
+  #listing = true;
   #synced = false;
   #liveUntil = -Infinity;
-  #heardAt = -Infinity;
+  #confirmedAt = -Infinity;
 
   constructor(runtime: Runtime, api: KubeApi, options: InformerOptions<T>) {
     this.#runtime = runtime;
     this.#api = api;
     this.#options = options;
     this.#cache = new Cache((next, previous) => this.#notify(next, previous));
+    this.#pages = new ListPages(runtime, api, {
+      path: (parameters) => this.#path(parameters),
+      onItem: (raw) => this.#listed(raw),
+      onRetry: (trouble) => this.#report('page-retried', trouble),
+    });
+    this.#checks = new WatchCheck(runtime, () => this.#check());
     this.#events = runtime.metrics.counterBy({
       name: 'tidegate_informer_events_total',
-      help: 'Lists made, and faults met, while following objects in the API server.',
+      help: 'Lists and checks made, and faults met, while following objects in the API server.',
       label: 'event',
       values: EVENTS,
     });
@@ -72,9 +92,13 @@ export class Informer<T extends ObjectView> {
     return this.#runtime.clock.now() < this.#liveUntil;
   }
 
-  /** The last event, complete list or orderly end of a watch. A live watch may be silent since. */
-  get heardAt(): number {
-    return this.#heardAt;
+  /**
+   * Keeps the cache checked for the next few seconds, and returns when it was last known to be
+   * current: at the end of a list or the orderly end of a watch. Events may be late, and prove nothing.
+   */
+  confirm(): number {
+    this.#checks.request();
+    return this.#confirmedAt;
   }
 
   get(key: string): T | undefined {
@@ -91,6 +115,11 @@ export class Informer<T extends ObjectView> {
   }
 
   async run(signal: AbortSignal): Promise<void> {
+    signal.addEventListener('abort', () => this.#checkAbort?.abort(), { once: true });
+    await Promise.all([this.#follow(signal), this.#checks.run(signal)]);
+  }
+
+  async #follow(signal: AbortSignal): Promise<void> {
     const { clock, random } = this.#runtime;
     let step: 'list' | 'watch' | 'trial' = 'list';
     let failures = 0;
@@ -102,19 +131,18 @@ export class Informer<T extends ObjectView> {
       if (!trouble) {
         // A list proves too little: lists that work and watches that do not would spin.
         if (step !== 'list') failures = 0;
-        this.#heardAt = clock.now();
-        this.#liveUntil = this.#heardAt + GRACE_MS;
+        this.#confirmedAt = clock.now();
+        this.#liveUntil = this.#confirmedAt + GRACE_MS;
         step = 'watch';
         continue;
       }
-      this.#report(trouble);
+      this.#report(trouble.kind, trouble);
       if (trouble.kind !== 'broken') this.#liveUntil = -Infinity;
       // Silent twice running: something on the way may be holding back streams, but not lists.
       const relist: boolean =
         trouble.kind === 'expired' || (trouble.kind === 'silent' && step === 'trial');
       step = relist || step === 'list' ? 'list' : 'trial';
-      const askedMs = Math.min(trouble.failure.retryAfterMs ?? 0, LANE_LIMITS.read.maxPauseMs);
-      await sleep(clock, askedMs + backoffMs(++failures, BACKOFF, random), signal);
+      await sleep(clock, retryDelayMs(trouble, ++failures, random), signal);
     }
     this.#liveUntil = -Infinity;
   }
@@ -122,47 +150,51 @@ export class Informer<T extends ObjectView> {
   async #list(signal: AbortSignal): Promise<Trouble | undefined> {
     const { clock } = this.#runtime;
     this.#events.add('list');
+    // Events from a check must not mix with the pages of a list.
+    this.#listing = true;
+    this.#checkAbort?.abort();
     this.#cache.beginList();
-    let page: Metadata = {};
-    do {
-      const next = await this.#listPage(page.continue, signal);
-      // Also after an expired token: pages from two moments would make no consistent whole.
-      if ('failure' in next) return next;
-      page = next;
-    } while (page.continue && (await sleep(clock, 0, signal)));
-    if (signal.aborted) return undefined;
+    const version = await this.#pages.read(signal);
+    if (typeof version !== 'string') return version;
     let count = 0;
-    for (const _ of this.#cache.endList(page.resourceVersion ?? '')) {
+    for (const _ of this.#cache.endList(version)) {
       if (++count % DELETIONS_PER_TURN === 0) await sleep(clock, 0);
     }
     this.#synced = true;
+    this.#listing = false;
     return undefined;
   }
 
-  async #listPage(token: string | undefined, signal: AbortSignal): Promise<Metadata | Trouble> {
-    const path = this.#path({ limit: String(this.#pageSize), continue: token });
-    const result = await this.#api.call({ lane: 'read', method: 'GET', path, signal });
-    if (!result.ok) {
-      if (result.message === TOO_LARGE) this.#pageSize = Math.ceil(this.#pageSize / 4);
-      return troubleOf(result);
-    }
-    const { metadata, items } = (result.object ?? {}) as { metadata?: Metadata; items?: unknown };
-    // Taking any other answer for an empty list would report everything as deleted.
-    if (!metadata?.resourceVersion || !(Array.isArray(items) || items === null)) {
-      return broken('the answer is not a list');
-    }
-    for (const raw of items ?? []) {
-      const key = keyIn(raw);
-      if (key === undefined) this.#malformed('an object has no name');
-      else this.#cache.listed(key, this.#view(key, raw));
-    }
-    return metadata;
+  #listed(raw: unknown): void {
+    const key = keyIn(raw);
+    if (key === undefined) this.#malformed('an object has no name');
+    else this.#cache.listed(key, this.#view(key, raw));
   }
 
   async #watch(step: 'watch' | 'trial', signal: AbortSignal): Promise<Trouble | undefined> {
     const { clock, random } = this.#runtime;
     const seconds =
       step === 'trial' ? TRIAL_SECONDS : Math.round(WATCH_SECONDS * (1 + random() / 2));
+    if (step === 'watch') this.#liveUntil = clock.now() + seconds * 1000 + OVERSTAY_MS;
+    const trouble = await this.#stream(seconds, signal);
+    this.#liveUntil = Math.min(this.#liveUntil, clock.now() + GRACE_MS);
+    return trouble;
+  }
+
+  /** A short watch beside the long one. It delivers whatever the long one is holding back. */
+  async #check(): Promise<Trouble | undefined> {
+    if (this.#listing) return undefined;
+    this.#events.add('check');
+    this.#checkAbort = new AbortController();
+    const trouble = await this.#stream(CHECK_SECONDS, this.#checkAbort.signal);
+    if (trouble) this.#events.add('check-failed');
+    else this.#confirmedAt = this.#runtime.clock.now();
+    return trouble;
+  }
+
+  /** Applies the events of one watch from the cache's position, until that watch ends. */
+  async #stream(seconds: number, signal: AbortSignal): Promise<Trouble | undefined> {
+    const { clock } = this.#runtime;
     const path = this.#path({
       watch: 'true',
       allowWatchBookmarks: 'true',
@@ -177,20 +209,18 @@ export class Informer<T extends ObjectView> {
       if (trouble) stop();
     };
     const startedAt = clock.now();
-    const limitMs = seconds * 1000 + OVERSTAY_MS;
-    const deadline = clock.after(limitMs, () => {
+    const deadline = clock.after(seconds * 1000 + OVERSTAY_MS, () => {
       trouble ??= { ...broken('the watch fell silent'), kind: 'silent' };
       stream.abort(new DeadlinePassed('the watch fell silent'));
     });
-    if (step === 'watch') this.#liveUntil = startedAt + limitMs;
     signal.addEventListener('abort', stop, { once: true });
     const result = await this.#api.watch(path, onLine, stream.signal);
     signal.removeEventListener('abort', stop);
     deadline.cancel();
-    this.#liveUntil = Math.min(this.#liveUntil, clock.now() + GRACE_MS);
     if (trouble) return trouble;
     if (!result.ok) return troubleOf(result);
-    return clock.now() - startedAt < MIN_WATCH_MS ? broken('the watch ended at once') : undefined;
+    const minMs = Math.min(MIN_WATCH_MS, (seconds * 1000) / 2);
+    return clock.now() - startedAt < minMs ? broken('the watch ended at once') : undefined;
   }
 
   #apply(line: string): Trouble | undefined {
@@ -206,7 +236,8 @@ export class Informer<T extends ObjectView> {
       // It may have been a deletion, which only a list can tell.
       return { ...broken('a watch event is unreadable'), kind: 'expired' };
     }
-    this.#heardAt = this.#runtime.clock.now();
+    // The long watch and a check carry the same events, and the first to arrive counts.
+    if (!newer(version, this.#cache.position)) return undefined;
     this.#cache.advance(version);
     if (key === undefined || type === 'BOOKMARK') return undefined;
     if (type === 'DELETED') this.#cache.deleted(key, version);
@@ -240,8 +271,8 @@ export class Informer<T extends ObjectView> {
     this.#log('skipped a malformed object', cause);
   }
 
-  #report({ kind, failure }: Trouble): void {
-    this.#events.add(kind);
+  #report(event: (typeof EVENTS)[number], { failure }: Trouble): void {
+    this.#events.add(event);
     // A 410 is routine, and KubeApi has named a missing right or CRD.
     if ([403, 404, 410].includes(failure.status)) return;
     this.#log('cannot follow a resource; trying again', failure.message);

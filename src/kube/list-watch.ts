@@ -1,7 +1,11 @@
 // What lists and watches answer, and what their failures mean.
 import { keyOf } from '../protocol/stat.ts';
+import { backoffMs } from '../runtime/backoff.ts';
+import type { Random } from '../runtime/clock.ts';
 import type { ApiFailure } from './api.ts';
-import { TOO_LARGE } from './lanes.ts';
+import { LANE_LIMITS, TOO_LARGE } from './lanes.ts';
+
+const BACKOFF = { firstMs: 250, maxMs: 10_000 };
 
 export interface Metadata {
   readonly namespace?: string;
@@ -31,6 +35,12 @@ export function troubleOf(failure: ApiFailure): Trouble {
   const hopeless = /too large resource version/i.test(failure.message);
   const expired = failure.status === 410 || hopeless || failure.message === TOO_LARGE;
   return { kind: expired ? 'expired' : 'broken', failure };
+}
+
+/** The wait after the nth failure in a row, on top of any that the server asked for. */
+export function retryDelayMs({ failure }: Trouble, failures: number, random: Random): number {
+  const askedMs = Math.min(failure.retryAfterMs ?? 0, LANE_LIMITS.read.maxPauseMs);
+  return askedMs + backoffMs(failures, BACKOFF, random);
 }
 
 export function keyIn(raw: unknown): string | undefined {

@@ -26,6 +26,8 @@ export interface ConfigMapView extends ObjectView {
 
 export interface DeploymentView extends ObjectView {
   readonly replicas: number;
+  /** The field manager that set `replicas`, safe to print. Empty if it is tidegate or unknown. */
+  readonly scaledBy: string;
 }
 
 export interface PodView extends ObjectView {
@@ -35,8 +37,6 @@ export interface PodView extends ObjectView {
   readonly startedAt: number;
   /** It is running and has failed its readiness probe after passing it, so it may hold requests. */
   readonly lostReadiness: boolean;
-  /** When a ready pod turned ready, and when any other was made. 0 if it does not say. */
-  readonly since: number;
 }
 
 export interface PodAutoscalerView extends ObjectView, RevisionInput {
@@ -93,7 +93,6 @@ interface Raw<Spec = object, Status = object> {
     uid?: string;
     resourceVersion?: string;
     generation?: number;
-    creationTimestamp?: string;
     deletionTimestamp?: string;
     labels?: Strings;
     annotations?: Strings;
@@ -137,9 +136,24 @@ export function configMapView(raw: unknown): ConfigMapView {
   return { ...objectView(raw), data };
 }
 
+// The API server takes our field manager's name from the User-Agent.
+const OWN_MANAGER = 'tidegate';
+const MAX_MANAGER_LENGTH = 128;
+
+function scaledBy({ metadata }: V1Deployment): string {
+  const entry = metadata?.managedFields?.findLast(({ manager, fieldsV1 }) => {
+    const fields = fieldsV1 as { 'f:spec'?: { 'f:replicas'?: object } } | undefined;
+    return manager !== OWN_MANAGER && fields?.['f:spec']?.['f:replicas'] !== undefined;
+  });
+  // Any client chooses its own name, which ends up in Events, logs and terminals.
+  const name = typeof entry?.manager === 'string' ? entry.manager : '';
+  return name.slice(0, MAX_MANAGER_LENGTH).replace(/[^\w .:/@+-]/g, '?');
+}
+
 export const deploymentView = (raw: unknown): DeploymentView => ({
   ...objectView(raw),
   replicas: (raw as V1Deployment).spec?.replicas ?? 1,
+  scaledBy: scaledBy(raw as V1Deployment),
 });
 
 type RawPod = Raw<object, { phase: string; podIP: string; startTime: string }>;
@@ -166,7 +180,6 @@ export function podView(raw: unknown): PodView {
     ip: pod.status?.podIP ?? '',
     startedAt,
     lostReadiness: state === 'not-ready' && readySince - startedAt > FIRST_STATUS_MS,
-    since: state === 'ready' ? readySince : timeOf(pod.metadata.creationTimestamp),
   };
 }
 

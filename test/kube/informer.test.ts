@@ -88,6 +88,50 @@ describe('listing', () => {
     expect([t.count('list'), t.changes.length, t.changes.at(-1)]).toEqual([2, 301, 'd0 1>-']);
   });
 
+  const REFUSALS = [
+    { status: 429 },
+    { status: 500 },
+    { status: 503 },
+    { reset: 'before' as const },
+    { delayMs: 1e9 },
+  ];
+
+  test.each(REFUSALS.flatMap((fault) => [2, 5].map((every) => ({ fault, every }))))(
+    'keeps its place when one page in $every meets $fault',
+    async ({ fault, every }) => {
+      const t = setUp();
+      for (let n = 0; n < 2500; n++) t.put(`d${n}`);
+      let pages = 0;
+      t.api.fault = ({ method }) => (method === 'GET' && ++pages % every === 0 ? fault : undefined);
+      void t.start();
+      const retries = every === 2 ? 9 : 2;
+      // Each retry costs the first backoff only, besides a 429's pause or a hung page's deadline.
+      await t.clock.advance(retries * ('delayMs' in fault ? 5300 : 1100));
+      expect([t.informer.synced, t.changes.length]).toEqual([true, 2500]);
+      expect([t.count('list'), t.count('page-retried')]).toEqual([1, retries]);
+    },
+  );
+
+  test('gives a page that is much slower than the one before it the time it needs', async () => {
+    const t = setUp();
+    for (let n = 0; n < 600; n++) t.put(`d${n}`);
+    t.api.fault = ({ path }) => (path.includes('continue=') ? { delayMs: 15_000 } : undefined);
+    void t.start();
+    await t.clock.advance(50_000);
+    expect([t.informer.synced, t.count('list'), t.count('page-retried')]).toEqual([true, 1, 2]);
+  });
+
+  test('gives up a token that is refused for longer than any token lasts', async () => {
+    const t = setUp();
+    for (let n = 0; n < 300; n++) t.put(`d${n}`);
+    t.api.fault = ({ path }) => (path.includes('continue=0-') ? { status: 400 } : undefined);
+    void t.start();
+    await t.clock.advance(8 * 60_000);
+    expect(t.count('list')).toBe(1);
+    await t.clock.advance(9 * 60_000);
+    expect([t.informer.synced, t.count('list')]).toEqual([true, 2]);
+  });
+
   test('asks for smaller pages when one is too large', async () => {
     const t = setUp((real) => ({
       send: (request) =>
@@ -161,16 +205,47 @@ describe('watching', () => {
     expect([t.changes, t.count('silent'), t.count('list')]).toEqual([['a 1>2'], 1, 1]);
   });
 
-  test('knows when it last heard from the server', async () => {
+  test('is confirmed by short watches while it is asked, and makes none otherwise', async () => {
     const t = await started('a');
-    expect(t.clock.now() - t.informer.heardAt).toBe(1998);
-    t.put('a', 1, { paused: true });
-    await t.clock.advance(1);
-    t.watch().silence();
     t.put('a', 2);
-    await t.clock.advance(20_000);
-    expect([t.clock.now() - t.informer.heardAt, t.informer.live]).toEqual([20_000, true]);
+    await t.clock.advance(10_000);
+    expect([t.count('check'), t.clock.now() - t.informer.confirm()]).toEqual([0, 11_998]);
+    for (let n = 0; n < 20; n++) {
+      await t.clock.advance(1100);
+      expect(t.clock.now() - t.informer.confirm()).toBeLessThan(2100);
+    }
+    await t.clock.advance(5000);
+    const checks = t.count('check');
+    await t.clock.advance(60_000);
+    expect([checks, t.count('check')]).toEqual([13, 13]);
   });
+
+  test('a check delivers what a late watch holds back, which then undoes nothing', async () => {
+    const t = await started('a');
+    t.watch().lagMs = 5000;
+    t.put('b');
+    t.remove('b');
+    t.informer.confirm();
+    await t.clock.advance(10);
+    expect(t.changes).toEqual(['b ->1', 'b 1>-']);
+    await t.clock.advance(10_000);
+    expect(t.changes).toHaveLength(2);
+  });
+
+  test.each([{ status: 429 }, { status: 410 }, { delayMs: 1e9 }])(
+    'checks that meet %o confirm nothing, back off, and leave the long watch alone',
+    async (fault) => {
+      const t = await started('a');
+      t.api.fault = () => fault;
+      const confirmedAt = t.informer.confirm();
+      for (let n = 0; n < 25; n++) {
+        await t.clock.advance(1000);
+        expect([t.informer.confirm(), t.informer.live]).toEqual([confirmedAt, true]);
+      }
+      expect(t.count('check-failed')).toBeGreaterThan(1);
+      expect(t.count('check')).toBeLessThan(11);
+    },
+  );
 
   test('is not live while new watches hang, and is again once one works', async () => {
     const t = await started('a');
@@ -275,7 +350,17 @@ describe('answers to our own requests', () => {
 });
 
 test('after any mix of writes, late answers and faults, the cache equals the server', async () => {
-  const action = fc.constantFrom('put', 'put', 'remove', 'absorb', 'cut', 'compact', 'lag', 'mute');
+  const action = fc.constantFrom(
+    'put',
+    'put',
+    'remove',
+    'absorb',
+    'cut',
+    'compact',
+    'lag',
+    'mute',
+    'check',
+  );
   const step = fc.tuple(action, fc.constantFrom('a', 'b', 'c'), fc.constantFrom(0, 1, 300, 3000));
   const converges = fc.asyncProperty(fc.array(step, { minLength: 20 }), async (steps) => {
     const t = setUp();
@@ -286,6 +371,7 @@ test('after any mix of writes, late answers and faults, the cache equals the ser
       if (what === 'put') answers.push(t.put(name, index));
       if (what === 'remove') t.remove(name);
       if (what === 'absorb' && answers[0]) t.informer.absorb(deploymentView(answers.pop()));
+      if (what === 'check') t.informer.confirm();
       if (what === 'compact') t.server.compact();
       for (const watch of t.api.watches) {
         if (what === 'cut') watch.cut();

@@ -72,6 +72,7 @@ export class LiveRole implements Role {
         this.#tell(revision, { type: 'Normal', reason: 'Scaled', message, topic });
       },
       onFailure: (revision, message) => this.#tell(revision, warning('WriteFailed', message)),
+      onConflict: (revision, message) => this.#tell(revision, warning('ForeignWriter', message)),
     });
     this.#prober = new Prober(runtime, {
       probe: parts.probe,

@@ -9,6 +9,7 @@ import type { ReadyPod, Round, ScrapeTarget } from '../scraper/target.ts';
 import type { Objects } from './caches.ts';
 import { Collection } from './collection.ts';
 import { History } from './history.ts';
+import { ScaleConflict } from './scale-conflict.ts';
 import type { RevisionDetail, RevisionSummary } from './snapshot.ts';
 import { type CacheHealth, StaleHold } from './stale-hold.ts';
 
@@ -33,6 +34,7 @@ export class Revision implements ScrapeTarget {
   /** It was found with many others at a takeover, and was not seen being made. */
   readonly inherited: boolean;
   readonly collection = new Collection();
+  readonly conflict = new ScaleConflict();
   readonly history: History;
   objects: Objects;
   settings: RevisionSettings;

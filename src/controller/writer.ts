@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Plan } from '../autoscaler/plan.ts';
 import type { ApiFailure } from '../kube/api.ts';
+import type { DeploymentView } from '../kube/views.ts';
 import type { Timer } from '../runtime/clock.ts';
 import { KeyedQueue, type Outcome, RETRY } from '../runtime/keyed-queue.ts';
-import type { LabelledCounter } from '../runtime/metrics.ts';
+import type { Counter, LabelledCounter } from '../runtime/metrics.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import type { ObjectWriter } from './object-writer.ts';
 import type { Revision } from './revision.ts';
@@ -27,6 +28,8 @@ export interface WriterOptions {
   permit(key: string): AbortSignal | undefined;
   onScaled(revision: Revision, from: number, plan: Plan): void;
   onFailure(revision: Revision, message: string): void;
+  /** Another writer keeps overwriting the revision's replicas. */
+  onConflict(revision: Revision, message: string): void;
 }
 
 const jobOf = (kind: Kind, revision: Revision): string => `${kind} ${revision.key}`;
@@ -39,6 +42,7 @@ export class Writer {
   readonly #reporting: KeyedQueue<string>;
   readonly #written: LabelledCounter<Kind>;
   readonly #failed: LabelledCounter<Kind>;
+  readonly #overwritten: Counter;
   #storm: Timer | undefined;
 
   constructor(runtime: Runtime, options: WriterOptions) {
@@ -68,6 +72,10 @@ export class Writer {
       help: 'Writes for revisions that failed, and will be tried again if still needed.',
       ...byKind,
     });
+    this.#overwritten = metrics.counter({
+      name: 'tidegate_replicas_overwritten_total',
+      help: 'Pod counts that tidegate set and another writer changed.',
+    });
     metrics.gaugeBy(
       {
         name: 'tidegate_write_queue_length',
@@ -85,7 +93,8 @@ export class Writer {
 
   schedule(revision: Revision, plan: Plan): void {
     const { deployment, sks } = revision.objects;
-    if (deployment && NEEDED.scale(revision, plan)) {
+    if (deployment) this.#observeReplicas(revision, deployment);
+    if (deployment && this.#due('scale', revision, plan)) {
       const change = (plan.replicas ?? 0) < deployment.replicas ? 'down' : 'up';
       const urgency = deployment.replicas === 0 ? 'wake' : change;
       this.#scaling.add(jobOf('scale', revision), rank(SCALING, urgency));
@@ -128,6 +137,27 @@ export class Writer {
     });
   }
 
+  #observeReplicas(revision: Revision, { replicas, scaledBy }: DeploymentView): void {
+    const now = this.#runtime.clock.now();
+    if (!revision.conflict.observe(replicas, now)) return;
+    this.#overwritten.add();
+    if (!revision.conflict.active) return;
+    const writer = scaledBy ? `field manager "${scaledBy}"` : 'field manager unknown';
+    const message = `Another writer (${writer}) keeps changing the Deployment's replicas, last to ${replicas}. Our writes are backing off.`;
+    revision.lastFailure = { at: now, message };
+    const fields = { revision: revision.key, manager: scaledBy };
+    this.#runtime.log.failure('another writer keeps changing replicas', 'conflict', fields);
+    this.#options.onConflict(revision, message);
+  }
+
+  /** The write that is needed, unless it has to wait. A later decision then asks again. */
+  #due(kind: Kind, revision: Revision, plan: Plan): Write | undefined {
+    const write = NEEDED[kind](revision, plan);
+    if (write?.part !== 'scale') return write;
+    const now = this.#runtime.clock.now();
+    return revision.conflict.delays(write.target.replicas, write.value, now) ? undefined : write;
+  }
+
   /** Queues the write if it is needed, and says whether it is queued. */
   #report(kind: keyof typeof REPORTING, revision: Revision, plan: Plan): boolean {
     // Behind a backlog, working out each write again would cost more than the decisions.
@@ -143,9 +173,12 @@ export class Writer {
     const signal = this.#options.permit(key);
     const revision = signal && this.#options.refresh(key);
     const plan = revision?.plan;
-    const write = plan && NEEDED[kind](revision, plan);
+    const write = plan && this.#due(kind, revision, plan);
     if (!signal || !write) return 'done';
 
+    if (write.part === 'scale') {
+      revision.conflict.onSending(write.target.replicas, write.value, this.#runtime.clock.now());
+    }
     const result = await this.#options.objects.send(write, revision.objects.pa, {
       lane: kind in REPORTING ? 'status' : 'scale',
       signal,
@@ -153,7 +186,10 @@ export class Writer {
     });
     if (!result.ok) return this.#retry(kind, revision, result);
     this.#written.add(kind);
-    if (write.part === 'scale') this.#options.onScaled(revision, write.target.replicas, plan);
+    if (write.part === 'scale') {
+      revision.conflict.onApplied();
+      this.#options.onScaled(revision, write.target.replicas, plan);
+    }
     // If a webhook or a schema undoes the write, repeating it at once would be a hot loop.
     const after = this.#options.refresh(key);
     const next = after?.plan && NEEDED[kind](after, after.plan);

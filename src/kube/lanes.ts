@@ -9,7 +9,7 @@ export interface LaneLimits {
   /**
    * A slow server and a dead connection look alike, so a request that is unanswered for `afterMs`
    * stays open while a copy is sent on a new connection. `width` copies may be in flight. Every
-   * write in such a lane must be conditional, so that only one of the two can apply.
+   * write in such a lane must be conditional or idempotent, since both may reach the server.
    */
   readonly resend?: { readonly afterMs: number; readonly width: number };
 }

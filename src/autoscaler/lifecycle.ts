@@ -46,6 +46,12 @@ function pinned(settings: RevisionSettings, at: Situation, pods: number, now: nu
   return step.replicas === 0 ? { ...step, reason: 'pinned' } : step;
 }
 
+/** A pause ignores `max-scale`, but not the administrator's limit. */
+function paused({ maxScaleLimit }: RevisionSettings, replicas: number): Step {
+  if (maxScaleLimit > 0 && replicas > maxScaleLimit) return scaleTo(maxScaleLimit, 'paused');
+  return { ...leave('paused'), want: replicas || undefined };
+}
+
 /** Without data, only the user's bounds and the progress deadline may lower replicas. */
 function blind(settings: RevisionSettings, at: Situation, now: number): Step {
   const bounded = bound(settings, at.initialized, at.replicas);
@@ -66,7 +72,7 @@ export function chooseStep(settings: RevisionSettings, at: Situation, now: numbe
   if (settings.pinnedReplicas !== undefined) {
     return pinned(settings, at, settings.pinnedReplicas, now);
   }
-  if (settings.paused) return { ...leave('paused'), want: replicas || undefined };
+  if (settings.paused) return paused(settings, replicas);
   const trusted = sizing && ((sizing.fresh && !at.stale) || sizing.pods >= replicas);
   if (!trusted) return blind(settings, at, now);
 

@@ -106,6 +106,20 @@ test.each([
 });
 
 test.each([
+  [4, 4],
+  [5, 5],
+  [6, 5],
+  [0, 5],
+])('with max-scale-limit %i, a pause keeps %i of 5 pods', async (limit, pods) => {
+  const { world, replica, shop } = await running(5);
+  world.annotate(shop, { 'tidegate.dev/paused': 'true' });
+  await world.advance(5000);
+  world.cluster.configure('config-autoscaler', { 'max-scale-limit': `${limit}`, 'max-scale': '2' });
+  await world.advance(MINUTE);
+  expect([shop.replicas, reasonOf(replica, shop)]).toEqual([pods, 'paused']);
+});
+
+test.each([
   ['tidegate.dev/pinned-replicas', '3'],
   ['tidegate.dev/paused', 'true'],
   ['tidegate.dev/spare-pods', '2'],

@@ -11,6 +11,7 @@ import { StatusApi, type StatusSources } from './api.ts';
 import { loadPage, type Page } from './assets.ts';
 import { ConnectionLimit } from './connections.ts';
 import { ReaderQueue } from './reader-queue.ts';
+import { ScrapeQueue } from './scrape-queue.ts';
 import { JSON_TYPE, refuse, sendChunks, sendJson, sendPage } from './send.ts';
 
 export interface StatusOptions extends StatusSources {
@@ -37,7 +38,8 @@ export class StatusServer {
   readonly #refused: LabelledCounter<(typeof LIMITS)[number]>;
   readonly #connections = new ConnectionLimit(() => this.#refused.add('connections'));
   readonly #readers = new ReaderQueue();
-  readonly #streams: Record<Audience, number> = { metrics: 0, api: 0 };
+  readonly #scrapes: ScrapeQueue;
+  #listings = 0;
   #page: Page | undefined;
   #processWatch: Timer | undefined;
 
@@ -45,6 +47,7 @@ export class StatusServer {
     this.#runtime = runtime;
     this.#options = options;
     this.#api = new StatusApi(runtime.clock, options);
+    this.#scrapes = new ScrapeQueue(runtime.clock, MAX_STREAMS);
     this.#refused = runtime.metrics.counterBy({
       name: 'tidegate_status_refused_total',
       help: 'Requests to the metrics port that were refused or cut off by a limit.',
@@ -77,7 +80,7 @@ export class StatusServer {
       return refuse(response.setHeader('allow', 'GET, HEAD'), 405, 'this port is read-only');
     }
     if (answerHealth(request, response, this.#options.health)) return;
-    if (path === '/metrics') return this.#answerScrape(response);
+    if (path === '/metrics') return this.#queueScrape(response);
 
     const answer = (): void => {
       this.#answerReader(path, url.slice(path.length), response).catch((error: unknown) =>
@@ -87,13 +90,26 @@ export class StatusServer {
     if (!this.#readers.add({ socket, answer })) this.#refuseBusy('api', response);
   }
 
+  #queueScrape(response: ServerResponse): void {
+    const queued = this.#scrapes.add({
+      socket: response.req.socket,
+      response,
+      answer: () => this.#answerScrape(response).catch((error) => this.#fail(response, error)),
+      cutOff: () => this.#cutOff(response),
+    });
+    if (!queued) this.#refuseBusy('metrics', response);
+  }
+
   async #answerScrape(response: ServerResponse): Promise<void> {
-    const options = this.#options;
+    const { registry, revisions } = this.#options;
     const { socket } = response.req;
-    await this.#stream('metrics', response, METRICS_CONTENT_TYPE, () => {
-      this.#connections.note(socket, 'scraping');
-      return options.registry.render(options.revisions.summaries(), options.maxMetricRevisions());
-    }).finally(() => this.#connections.note(socket, 'monitor'));
+    const chunks = registry.render(revisions.summaries(), this.#options.maxMetricRevisions());
+    this.#connections.note(socket, 'scraping');
+    try {
+      await this.#stream(response, METRICS_CONTENT_TYPE, chunks);
+    } finally {
+      this.#connections.note(socket, 'monitor');
+    }
   }
 
   async #answerReader(path: string, query: string, response: ServerResponse): Promise<void> {
@@ -103,7 +119,7 @@ export class StatusServer {
       case '/api/status':
         return sendJson(response, 200, this.#api.overview());
       case '/api/revisions':
-        return this.#stream('api', response, JSON_TYPE, () => this.#api.listing());
+        return this.#answerListing(response);
       case '/api/revision': {
         const key = new URLSearchParams(query).get('key');
         if (!key) return refuse(response, 400, 'expected ?key=NAMESPACE/NAME');
@@ -115,24 +131,32 @@ export class StatusServer {
     }
   }
 
+  async #answerListing(response: ServerResponse): Promise<void> {
+    if (this.#listings >= MAX_STREAMS) return this.#refuseBusy('api', response);
+    this.#listings++;
+    try {
+      await this.#stream(response, JSON_TYPE, this.#api.listing());
+    } finally {
+      this.#listings--;
+    }
+  }
+
   async #stream(
-    audience: Audience,
     response: ServerResponse,
     contentType: string,
-    chunks: () => AsyncIterable<string>,
+    chunks: AsyncIterable<string>,
   ): Promise<void> {
-    if (this.#streams[audience] >= MAX_STREAMS) return this.#refuseBusy(audience, response);
-    this.#streams[audience]++;
-    const deadline = this.#runtime.clock.after(STREAM_DEADLINE_MS, () => {
-      this.#refused.add('slow-reader');
-      response.req.socket.destroy();
-    });
+    const deadline = this.#runtime.clock.after(STREAM_DEADLINE_MS, () => this.#cutOff(response));
     try {
-      await sendChunks(response, contentType, chunks());
+      await sendChunks(response, contentType, chunks);
     } finally {
       deadline.cancel();
-      this.#streams[audience]--;
     }
+  }
+
+  #cutOff(response: ServerResponse): void {
+    this.#refused.add('slow-reader');
+    response.req.socket.destroy();
   }
 
   #refuseBusy(audience: Audience, response: ServerResponse): void {

@@ -4,6 +4,7 @@ import { connect } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { MetricRegistry } from '../../src/cardinality/registry.ts';
 import type { Listing } from '../../src/status/answers.ts';
+import { STALL_CHECK_MS } from '../../src/status/scrape-queue.ts';
 import { MAX_STREAMS, STREAM_DEADLINE_MS } from '../../src/status/server.ts';
 import { until } from '../support/processes.ts';
 import { VirtualClock } from '../support/virtual-clock.ts';
@@ -85,14 +86,27 @@ test("another replica's revision is refused with that replica's name", async () 
   expect(await jsonOf(`${url}/api/revision?key=a/ours`)).not.toHaveProperty('holder');
 });
 
-test('stalled readers stop the rendering, and shut out only other scrapes', async () => {
-  const { url, registry, metrics } = await stalledReaders();
+test('stalled readers stop the rendering, and give way to a scrape that waits', async () => {
+  const { url, clock, registry, metrics } = await stalledReaders();
   let chunks = -1;
   await until('rendering to pause', () => chunks === (chunks = registry.chunks));
-  expect(await statusOf(`${url}/metrics`)).toBe(503);
-  expect(metrics.value(REFUSED, 'metrics-busy')).toBe(1);
   expect(await statusOf(`${url}/api/revisions`)).toBe(200);
   expect(await statusOf(`${url}/healthz`)).toBe(200);
+
+  const timers = clock.pendingTimers;
+  const scrape = statusOf(`${url}/metrics`, { method: 'HEAD' });
+  await until('the scrape to wait', () => clock.pendingTimers > timers);
+  await clock.advance(STALL_CHECK_MS);
+  expect(await scrape).toBe(200);
+  expect(metrics.value(REFUSED, 'slow-reader')).toBeGreaterThan(0);
+});
+
+test('scrapes that arrive together are all answered', async () => {
+  const { url } = await serve(many(300));
+  const scrapes = Array.from({ length: 3 * MAX_STREAMS }, async () => {
+    return (await fetch(`${url}/metrics`)).text();
+  });
+  for (const text of await Promise.all(scrapes)) expect(text).toContain('app-299-00001');
 });
 
 test('stalled readers are cut off at the deadline', async () => {

@@ -50,8 +50,10 @@ test.each([
 test('a writer that always gets in before our patch is named too', async () => {
   const { world, shop } = await running(5, { annotations: DIRECT });
   let count = 2;
-  world.api.fault = ({ subresource }) =>
-    void (subresource === 'scale' && scale(world, shop, (count = 5 - count)));
+  world.api.fault = ({ subresource }) => {
+    if (subresource === 'scale') scale(world, shop, (count = 5 - count));
+    return undefined;
+  };
   const start = world.now;
   scale(world, shop, count);
   await world.advance(MINUTE);

@@ -1,8 +1,8 @@
-// A cluster with Knative Serving installed from its own manifests, less its webhook.
+// A cluster with Knative Serving installed from its own manifests.
 import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { AdminClient } from '../support/admin-client.ts';
+import { ApiError, type AdminClient } from '../support/admin-client.ts';
 import type { ControlPlane } from '../support/control-plane.ts';
 import { spawnTethered, until } from '../support/processes.ts';
 import { SYSTEM_NAMESPACE } from '../support/sandbox.ts';
@@ -16,6 +16,7 @@ import { ServiceProxy } from './service-proxy.ts';
 
 export const APP_NAMESPACE = 'default';
 export const AUTOSCALER_SERVICE = `${SYSTEM_NAMESPACE}/autoscaler`;
+export const ACTIVATORS = 2;
 export const LEASES = `/apis/coordination.k8s.io/v1/namespaces/${SYSTEM_NAMESPACE}/leases`;
 
 const SYSTEM_DEPLOYMENTS = `/apis/apps/v1/namespaces/${SYSTEM_NAMESPACE}/deployments`;
@@ -29,6 +30,7 @@ const CONTROLLERS = [
   'endpointslice-mirroring',
   'serviceaccount',
 ].map((name) => `${name}-controller`);
+const DENIED_BY_WEBHOOK = 400;
 const SAVED_ON_FAILURE = [
   '/apis/serving.knative.dev/v1/revisions',
   '/apis/autoscaling.internal.knative.dev/v1alpha1/podautoscalers',
@@ -92,8 +94,13 @@ export class Cluster {
       const role = '/apis/rbac.authorization.k8s.io/v1/clusterroles/knative-serving-admin';
       return JSON.stringify((await this.admin.get(role)).rules).includes('leases');
     });
+    await this.#create(readManifests(checkout, 'deployments/webhook.yaml', 'webhooks'));
+    await this.step('the webhook refuses a bad Metric', () => this.#webhookRefuses());
+    const activator = readManifests(checkout, 'deployments/activator.yaml');
+    for (const { kind, spec } of activator) if (kind === 'Deployment') spec.replicas = ACTIVATORS;
     await this.#create([
-      ...readManifests(checkout, 'deployments/controller.yaml', 'deployments/activator.yaml'),
+      ...readManifests(checkout, 'deployments/controller.yaml'),
+      ...activator,
       this.#autoscalerManifest('Service'),
     ]);
   }
@@ -125,10 +132,12 @@ export class Cluster {
     return ip ? { ip, identity: `${pod.metadata.name}_${ip}` } : undefined;
   }
 
-  /** The activator is ready only while it has a WebSocket to an autoscaler. */
-  async activatorIp(): Promise<string> {
-    const service = `${SYSTEM_NAMESPACE}/activator-service`;
-    return this.step('the activator is ready', () => this.proxy.endpoints(service)[0]?.host);
+  /** Sorted. An activator is ready only while it has a WebSocket to an autoscaler. */
+  async activatorIps(): Promise<string[]> {
+    return this.step(`${ACTIVATORS} activators are ready`, () => {
+      const ready = this.proxy.endpoints(`${SYSTEM_NAMESPACE}/activator-service`);
+      return ready.length === ACTIVATORS ? ready.map(({ host }) => host).toSorted() : undefined;
+    });
   }
 
   /** Waits for something truthy and reports it. A container that ends fails the wait. */
@@ -141,18 +150,39 @@ export class Cluster {
     return value as NonNullable<T>;
   }
 
-  /** The autoscaler shares its ServiceAccount with the controller, so this covers both. */
+  /** Waits until `holds` has been true without a break for `forMs`. */
+  async steady(what: string, forMs: number, holds: () => boolean): Promise<void> {
+    let since = performance.now();
+    await this.step(what, () => {
+      if (!holds()) since = performance.now();
+      return performance.now() - since >= forMs;
+    });
+  }
+
+  /** The autoscaler shares its ServiceAccount with the controller and the webhook, so this covers all. */
   checkNothingWasRefused(): void {
     const user = `system:serviceaccount:${SYSTEM_NAMESPACE}:controller`;
     const calls = this.#plane.calls().filter((call) => call.user === user);
     assert.ok(calls.some(({ uri }) => uri.includes('/serverlessservices')));
     const refused = calls.filter(({ status }) => status === 403);
     assert.deepEqual(refused, [], "Knative's roles refused a call");
+    const invalid = calls.filter(({ status }) => status === DENIED_BY_WEBHOOK);
+    assert.deepEqual(invalid, [], "Knative's webhook refused a write");
   }
 
   async saveObjects(): Promise<void> {
     const lists = await Promise.all(SAVED_ON_FAILURE.map((path) => this.admin.find(path)));
     writeFileSync(join(this.#paths.logs, 'objects.json'), JSON.stringify(lists, undefined, 2));
+  }
+
+  /** The CRD's schema admits this Metric, so a denial shows that both admission hooks answer. */
+  async #webhookRefuses(): Promise<boolean> {
+    const apiVersion = 'autoscaling.internal.knative.dev/v1alpha1';
+    const spec = { stableWindow: 1, panicWindow: 1, scrapeTarget: '' };
+    const metric = { apiVersion, kind: 'Metric', metadata: { name: 'bad.name' }, spec };
+    const path = `/apis/${apiVersion}/namespaces/${APP_NAMESPACE}/metrics?dryRun=All`;
+    const answer: unknown = await this.admin.create(path, metric).catch((error: unknown) => error);
+    return answer instanceof ApiError && /"validation\.webhook\S+ denied/.test(answer.message);
   }
 
   #autoscalerManifest(kind: string): Manifest {

@@ -9,8 +9,8 @@ import { Revision } from './revision.ts';
 const WINDOW_SECONDS = 20;
 // A new holder keeps what it finds for one window, so a scale-down would show only after that.
 const OBSERVE_MS = (WINDOW_SECONDS + 10) * 1000;
-// While the average is crossing a pod's worth of load, the count may go back and forth.
-const SETTLE_MS = (WINDOW_SECONDS / 2) * 1000;
+// A panic, or an average that is still filling, can change the count for up to one window.
+const SETTLE_MS = (WINDOW_SECONDS + 2) * 1000;
 const FIRST_PODS = 2;
 
 export async function handover(cluster: Cluster): Promise<void> {
@@ -21,7 +21,7 @@ export async function handover(cluster: Cluster): Promise<void> {
     },
   });
   await cluster.deployAutoscaler('stock');
-  await cluster.activatorIp();
+  await cluster.activatorIps();
 
   // One is known only by scraping, the other only by the activator's reports.
   const [scraped, proxied] = [new Revision(cluster, 'scraped'), new Revision(cluster, 'proxied')];
@@ -33,16 +33,21 @@ export async function handover(cluster: Cluster): Promise<void> {
     return ready.every((status) => status === 'True') && apps.every((app) => app.hosts.length > 0);
   });
 
+  const routedAsAsked = (): boolean => scraped.proxied === false && proxied.proxied === true;
   const scaleByLoad = async (kind: AutoscalerKind, pods: number): Promise<void> => {
     // Just under the pods' target, so that a slow machine does not make it one pod fewer.
     for (const app of apps) app.raiseLoadTo(pods * 7 - 1);
     await cluster.step(
       `${kind} gives each ${pods} pods, one served directly and one through the activator`,
-      () => apps.every((app) => app.readyPods === pods) && !scraped.proxied && proxied.proxied,
+      () => apps.every((app) => app.readyPods === pods) && routedAsAsked(),
     );
   };
   const rollOut = async (from: AutoscalerKind, to: AutoscalerKind, pods: number): Promise<void> => {
-    await sleep(SETTLE_MS);
+    await cluster.steady(`${from} has settled on ${pods} pods`, SETTLE_MS, () => {
+      return (
+        routedAsAsked() && apps.every((app) => app.replicas === pods && app.readyPods === pods)
+      );
+    });
     const marks = apps.map((app) => app.history.length - 1);
     await cluster.setAutoscalerImage(to);
     const next = await cluster.step(`${to} starts beside ${from}`, async () => {

@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
-export const BINARIES = ['controller', 'activator', 'queue', 'autoscaler'] as const;
+export const BINARIES = ['controller', 'activator', 'queue', 'autoscaler', 'webhook'] as const;
 
 /** The name that Knative's manifests use before a release replaces it. */
 const stockImage = (binary: string): string => `ko://knative.dev/serving/cmd/${binary}`;

@@ -53,7 +53,8 @@ function envValue(pod: Pod, { name, value = '', valueFrom }: V1EnvVar): string {
 async function call(pod: Pod, container: V1Container, action: V1HTTPGetAction, limitMs: number) {
   const port = container.ports?.find(({ name }) => name === action.port)?.containerPort;
   const headers = Object.fromEntries(action.httpHeaders?.map((h) => [h.name, h.value]) ?? []);
-  const url = `http://${pod.ip}:${port ?? action.port}${action.path ?? '/'}`;
+  const scheme = action.scheme?.toLowerCase() ?? 'http';
+  const url = `${scheme}://${pod.ip}:${port ?? action.port}${action.path ?? '/'}`;
   const answer = await httpGet(url, { 'user-agent': 'kube-probe/1', ...headers }, limitMs);
   return answer.status === 200;
 }

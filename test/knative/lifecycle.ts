@@ -8,7 +8,7 @@ export async function lifecycle(cluster: Cluster): Promise<void> {
     'config-autoscaler': { 'stable-window': '6s', 'scale-to-zero-grace-period': '6s' },
   });
   await cluster.deployAutoscaler('tidegate');
-  const activator = await cluster.activatorIp();
+  const activators = await cluster.activatorIps();
 
   // With no burst capacity it leaves the activator, which must be put back before zero.
   const app = new Revision(cluster, 'hello');
@@ -17,7 +17,7 @@ export async function lifecycle(cluster: Cluster): Promise<void> {
     (await app.condition(type)) === status;
   await cluster.step('the Revision is Ready', () => hasCondition('Ready', 'True'));
   await cluster.step('it is scaled to zero', () => app.replicas === 0);
-  assert.deepEqual(app.hosts, [activator], 'at zero its Service leads to the activator');
+  assert.deepEqual(app.hosts.toSorted(), activators, 'at zero its Service leads to the activators');
   await cluster.step('it has no ready pod', () => app.readyPods === 0);
   await cluster.step('it is inactive', () => hasCondition('Active', 'False'));
   assert.ok(await hasCondition('Ready', 'True'), 'at zero it stays Ready');

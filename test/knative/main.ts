@@ -1,4 +1,5 @@
-// Runs tidegate among Knative's own controller, activator and queue-proxy. See docs/compatibility.md.
+// Runs tidegate among Knative's own controller, webhook, activators and queue-proxy.
+// See docs/compatibility.md.
 // Usage: npm run test:knative [-- SCENARIO...]
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdtempSync } from 'node:fs';

@@ -1,7 +1,7 @@
 // A stock replica and a tidegate replica hold one bucket each, and forward reports to each other.
 import assert from 'node:assert/strict';
 import { SYSTEM_NAMESPACE } from '../support/sandbox.ts';
-import { APP_NAMESPACE, AUTOSCALER_SERVICE, LEASES } from './cluster.ts';
+import { ACTIVATORS, APP_NAMESPACE, AUTOSCALER_SERVICE, LEASES } from './cluster.ts';
 import type { Cluster } from './cluster.ts';
 import type { AutoscalerKind } from './images.ts';
 import { Revision } from './revision.ts';
@@ -41,7 +41,7 @@ async function startPair(cluster: Cluster): Promise<void> {
   );
 }
 
-async function connectActivatorTo(cluster: Cluster, kind: AutoscalerKind): Promise<void> {
+async function connectActivatorsTo(cluster: Cluster, kind: AutoscalerKind): Promise<void> {
   const { admin, proxy } = cluster;
   const pod = await cluster.autoscalerPod(kind);
   await admin.merge(PATHS.service, { spec: { selector: { replica: `autoscaler-${kind}` } } });
@@ -50,8 +50,9 @@ async function connectActivatorTo(cluster: Cluster, kind: AutoscalerKind): Promi
     return hosts.join() === pod?.ip;
   });
   proxy.disconnect(AUTOSCALER_SERVICE);
-  await cluster.step(`the activator is connected to ${kind}`, () => {
-    return proxy.connectedHosts(AUTOSCALER_SERVICE).join() === pod?.ip;
+  await cluster.step(`the activators are connected to ${kind}`, () => {
+    const hosts = proxy.connectedHosts(AUTOSCALER_SERVICE);
+    return hosts.length === ACTIVATORS && hosts.every((host) => host === pod?.ip);
   });
 }
 
@@ -70,10 +71,10 @@ export async function mixedPair(cluster: Cluster): Promise<void> {
     'config-leader-election': { buckets: '2', 'retry-period': '2s' },
   });
   await startPair(cluster);
-  await cluster.activatorIp();
+  await cluster.activatorIps();
 
   for (const [door, owner] of [KINDS, KINDS.toReversed()] as [AutoscalerKind, AutoscalerKind][]) {
-    await connectActivatorTo(cluster, door);
+    await connectActivatorsTo(cluster, door);
     // It starts at zero and is never scraped, so only a forwarded report can wake it.
     const app = new Revision(cluster, NAMES[owner]);
     await app.create({ 'target-burst-capacity': '-1' });

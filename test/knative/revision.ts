@@ -1,4 +1,5 @@
 // A real Revision, and the requests that an ingress would send to it.
+import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { APP_NAMESPACE } from './cluster.ts';
 import type { Cluster } from './cluster.ts';
@@ -42,34 +43,36 @@ export class Revision {
     return this.#cluster.proxy.endpoints(`${APP_NAMESPACE}/${this.name}-private`).length;
   }
 
-  /** It targets 7 requests a pod. Annotations omit the prefix `autoscaling.knative.dev/`. */
-  async create(settings: Record<string, string> = {}): Promise<void> {
+  /** It targets 7 requests a pod. An annotation with no prefix gets `autoscaling.knative.dev/`. */
+  async create(settings: Record<string, string> = {}, containerConcurrency = 0): Promise<void> {
     const { admin } = this.#cluster;
     void admin.watch(DEPLOYMENTS, (_, { metadata, spec }) => {
       const ours = metadata.name === `${this.name}-deployment`;
       if (ours && spec.replicas !== this.replicas) this.history.push(spec.replicas);
     });
-    // With no webhook and no Route, their defaults and labels are written out here.
-    const annotations = Object.entries({
-      class: 'kpa.autoscaling.knative.dev',
-      target: '10',
-      ...settings,
-    }).map(([key, value]) => [`autoscaling.knative.dev/${key}`, value]);
+    const annotations = Object.entries({ target: '10', ...settings }).map(([key, value]) => [
+      key.includes('/') ? key : `autoscaling.knative.dev/${key}`,
+      value,
+    ]);
+    // With no Configuration and no Route, their labels are written out here.
     const labels = {
       'serving.knative.dev/configuration': this.name,
       'serving.knative.dev/service': this.name,
       'serving.knative.dev/routingState': 'active',
     };
-    const readinessProbe = { tcpSocket: { port: 0 }, successThreshold: 1 };
+    // The webhook admits the first label only with this owner. No garbage collector looks for it.
+    const apiVersion = 'serving.knative.dev/v1';
+    const owner = { apiVersion, kind: 'Configuration', name: this.name, uid: randomUUID() };
     await admin.create(REVISIONS, {
-      apiVersion: 'serving.knative.dev/v1',
+      apiVersion,
       kind: 'Revision',
-      metadata: { name: this.name, labels, annotations: Object.fromEntries(annotations) },
-      spec: {
-        containerConcurrency: 0,
-        timeoutSeconds: 300,
-        containers: [{ name: 'user-container', image: APP_IMAGE, readinessProbe }],
+      metadata: {
+        name: this.name,
+        labels,
+        ownerReferences: [owner],
+        annotations: Object.fromEntries(annotations),
       },
+      spec: { containerConcurrency, containers: [{ image: APP_IMAGE }] },
     });
   }
 
@@ -79,12 +82,13 @@ export class Revision {
   }
 
   /** Sends one request, never retried, and notes how it went. */
-  async request(): Promise<void> {
+  async request(holdMs = 1000): Promise<void> {
     const address = this.#cluster.proxy.addressOf(`${APP_NAMESPACE}/${this.name}`);
     if (!address) throw new Error(`${this.name} has no Service`);
     const headers = {
       'knative-serving-namespace': APP_NAMESPACE,
       'knative-serving-revision': this.name,
+      'hold-ms': `${holdMs}`,
     };
     const { status, body } = await httpGet(`http://${address}/`, headers, REQUEST_LIMIT_MS);
     const answer = status === 200 ? JSON.parse(body) : {};
@@ -104,6 +108,14 @@ export class Revision {
       while (this.#loaded) await this.request();
     };
     for (let i = 0; this.#callers.length < callers; i++) this.#callers.push(call(i * STAGGER_MS));
+  }
+
+  /** Adds one caller, which waits for each answer before it sends the next request. */
+  sendOneAtATime({ holdMs, everyMs }: { holdMs: number; everyMs: number }): void {
+    const call = async (): Promise<void> => {
+      while (this.#loaded) await Promise.all([this.request(holdMs), sleep(everyMs)]);
+    };
+    this.#callers.push(call());
   }
 
   /** Resolves when the last request in flight has its answer. */

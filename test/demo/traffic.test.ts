@@ -71,6 +71,16 @@ test('a single request waits at the activator for a pod, and then takes its time
   expect([reports.at(-1), loads()]).toEqual([[123_000, 0, 0, 0], [0]]);
 });
 
+test('a revision made again continues the reports under its name, without its waiting requests', async () => {
+  const { clock, cluster, shop, reports } = setUp({ replicas: 0, demand: 4 });
+  shop.request(10);
+  await clock.advance(1000);
+  cluster.remove(shop);
+  cluster.add(shop.name, { demand: 4 });
+  await clock.advance(1000);
+  expect(reports.slice(2)).toEqual([[2000, 0, 4, 4]]);
+});
+
 test('a crashed activator sends no closing zero, and its clients move to the other', async () => {
   const { clock, cluster, reports } = setUp({ demand: 10 }, [0, 500]);
   await clock.advance(2000);

@@ -6,6 +6,14 @@ import { lastTick, Meter, PERIOD_MS, type Load } from './meter.ts';
 export interface Destination {
   readonly namespace: string;
   readonly name: string;
+  readonly key: string;
+}
+
+interface Entry {
+  readonly revision: Destination;
+  readonly meter: Meter;
+  /** The requests reported ahead of the next report. */
+  announced: number;
 }
 
 export type Send = (messages: readonly StatMessage[]) => void;
@@ -22,7 +30,8 @@ export class Activator {
   readonly #clock: Clock;
   readonly #phaseMs: number;
   readonly #send: Send;
-  readonly #recent = new Map<Destination, { readonly meter: Meter; announced: number }>();
+  /** By key, so a revision that is made again continues the reports of the one before it. */
+  readonly #recent = new Map<string, Entry>();
   #timer: Timer | undefined;
 
   constructor(name: string, clock: Clock, phaseMs: number, send: Send) {
@@ -33,7 +42,7 @@ export class Activator {
   }
 
   setFlow(revision: Destination, flow: Load): void {
-    if (flow.concurrency === 0 && !this.#recent.has(revision)) return;
+    if (flow.concurrency === 0 && !this.#recent.has(revision.key)) return;
     this.#meterOf(revision).setFlow(flow, this.#clock.now());
   }
 
@@ -51,11 +60,11 @@ export class Activator {
   }
 
   #meterOf(revision: Destination): Meter {
-    const known = this.#recent.get(revision);
+    const known = this.#recent.get(revision.key);
     if (known) return known.meter;
     const meter = new Meter(this.#clock.now());
     if (this.#recent.size === 0) this.#schedule();
-    this.#recent.set(revision, { meter, announced: 1 });
+    this.#recent.set(revision.key, { revision, meter, announced: 1 });
     this.#send([this.#message(revision, PLACEHOLDER)]);
     return meter;
   }
@@ -71,13 +80,13 @@ export class Activator {
   #report(): void {
     const now = this.#clock.now();
     const messages: StatMessage[] = [];
-    for (const [revision, entry] of this.#recent) {
+    for (const [key, entry] of this.#recent) {
       const load = entry.meter.close(now);
       const concurrency = Math.max(0, load.concurrency - entry.announced);
       const requests = Math.max(0, load.requests - entry.announced);
-      messages.push(this.#message(revision, { concurrency, requests }));
+      messages.push(this.#message(entry.revision, { concurrency, requests }));
       entry.announced = 0;
-      if (load.concurrency === 0 && entry.meter.inFlight === 0) this.#recent.delete(revision);
+      if (load.concurrency === 0 && entry.meter.inFlight === 0) this.#recent.delete(key);
     }
     if (this.#recent.size > 0) this.#schedule();
     this.#send(messages);

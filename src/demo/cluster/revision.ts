@@ -97,6 +97,11 @@ export class Revision {
     return this.#replicaSet.pods;
   }
 
+  /** Single requests that wait at an activator for a ready pod. */
+  get waiting(): number {
+    return this.#traffic.waiting;
+  }
+
   get podStarts(): number {
     return this.#replicaSet.starts;
   }
@@ -169,7 +174,7 @@ export class Revision {
   retire(): void {
     this.#phase = 'removed';
     this.#replicaSet.resize(0);
-    this.demand = 0;
+    this.#traffic.stop();
   }
 
   #reconcile(): void {

@@ -27,13 +27,17 @@ export class Traffic {
   /** The pods that the flow was last spread over. */
   #loaded: readonly Pod[] = [];
   /** Single requests that wait at an activator for a ready pod. */
-  readonly #waiting: (() => void)[] = [];
+  readonly #waiting: { serve(): void; abandon(): void }[] = [];
   #turn = 0;
 
   constructor(clock: Clock, activators: Activators, route: Route) {
     this.#clock = clock;
     this.#activators = activators;
     this.#route = route;
+  }
+
+  get waiting(): number {
+    return this.#waiting.length;
   }
 
   /** Call after any change to the flow, the route or the pods. */
@@ -60,7 +64,7 @@ export class Traffic {
     const arriving = this.#flowOf(proxied ? moving : 0);
     const atActivators = { ...arriving, concurrency: arriving.concurrency + held.proxied };
     this.#activators.setFlow(this.#route, atActivators);
-    if (ready.length > 0) for (const serve of this.#waiting.splice(0)) serve();
+    if (ready.length > 0) for (const request of this.#waiting.splice(0)) request.serve();
   }
 
   /** One request, which takes that long once a pod has it. It ignores the container concurrency. */
@@ -71,7 +75,7 @@ export class Traffic {
     const serve = (): void => {
       const { ready } = this.#route;
       const pod = ready[this.#turn++ % ready.length];
-      if (!pod) return void this.#waiting.push(serve);
+      if (!pod) return void this.#waiting.push({ serve, abandon: () => leaveActivator?.() });
       pod.queueProxy.count(route, 1, this.#clock.now());
       this.#clock.after(durationMs, () => {
         pod.queueProxy.count(route, -1, this.#clock.now());
@@ -79,6 +83,13 @@ export class Traffic {
       });
     };
     serve();
+  }
+
+  /** The revision is gone, so the flow ends and waiting requests fail. */
+  stop(): void {
+    for (const request of this.#waiting.splice(0)) request.abandon();
+    this.demand = 0;
+    this.spread();
   }
 
   #flowOf(concurrency: number): Load {

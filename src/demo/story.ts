@@ -22,7 +22,8 @@ interface Part {
   demand(second: number): number;
 }
 
-const SPIKE = [30, 60, 80, 80, 80, 40];
+// The top outlasts the two seconds in which new pods have taken load and do not report it yet.
+const SPIKE = [30, 60, 80, 80, 80, 80, 80, 40];
 // The gap is long enough for the stock arithmetic to give all of a spike's pods back.
 const spikes = (second: number): number => SPIKE[(second - 3) % 24] ?? 4;
 

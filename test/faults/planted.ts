@@ -31,9 +31,37 @@ export const PLANTED: Record<string, PlantedBug> = {
   'failed-scrape-is-idle': {
     file: 'src/controller/revision.ts',
     find: 'recordScrapeFailure(now)',
-    replace: `recordScrape(
-      { concurrency: 0, proxiedConcurrency: 0, requests: 0, proxiedRequests: 0 }, now)`,
+    replace: `recordScrape({
+      traffic: { concurrency: 0, proxiedConcurrency: 0, requests: 0, proxiedRequests: 0 },
+      pods: 1, sampled: 1, silent: 0, unconfirmed: 0 }, now)`,
     breaks: 'no blind scale-down',
+  },
+  'burst-buys-tenfold': {
+    file: 'src/autoscaler/adaptive.ts',
+    find: 'Math.max(steady, forBurst)',
+    replace: 'Math.max(steady, 10 * forBurst)',
+    breaks: 'overshoot',
+  },
+  'first-pod-stands-for-all': {
+    file: 'src/scraper/sampler.ts',
+    find: 'this.#estimator.add(stat.podName, stat,',
+    replace: `if (round) round.first ??= stat;
+      this.#estimator.add(stat.podName, round?.first ?? stat,`,
+    breaks: 'overshoot',
+  },
+  'wake-up-waits-28s': {
+    file: 'src/controller/revision.ts',
+    find: 'const sizer = this.#state?.sizer;',
+    replace: `const sizer = this.#state?.sizer;
+      if (this.objects.deployment?.replicas !== 0) this.wokenAt = undefined;
+      else if (this.#around.now() < (this.wokenAt ??= this.#around.now()) + 28_000) return true;`,
+    breaks: 'reaction time',
+  },
+  'count-flaps': {
+    file: 'src/autoscaler/lifecycle.ts',
+    find: 'holding ? at.held : sizing.pods;',
+    replace: 'holding ? at.held : sizing.pods + (sizing.pods > 1 && now % 6000 < 3000 ? 1 : 0);',
+    breaks: 'churn',
   },
   'silent-watch-is-trusted': {
     file: 'src/kube/informer.ts',

@@ -1,14 +1,24 @@
 // The invariants. They are judged from the cluster's side, never from a controller's own state.
 import type { Change } from '../../src/demo/api/store.ts';
+import { every } from '../../src/runtime/clock.ts';
 import type { Call } from '../support/memory-api.ts';
 import type { Replica } from '../support/replica.ts';
-import { TARGET, within, type Role, type Stage } from './stage.ts';
+import { blindScaleDown } from './blindness.ts';
+import { Churn } from './churn.ts';
+import { OBSERVE_PERIOD_MS, Observer } from './observer.ts';
+import { overshoot } from './overshoot.ts';
+import { Reaction } from './reaction.ts';
+import { inForce, podsFor, within, type Role } from './role.ts';
+import type { Stage } from './stage.ts';
 
 export type Invariant =
   | 'one writer'
   | 'activator before zero'
   | 'within bounds'
   | 'no blind scale-down'
+  | 'overshoot'
+  | 'churn'
+  | 'reaction time'
   | 'convergence'
   | 'no crash';
 
@@ -19,28 +29,31 @@ export interface Violation {
 
 const REVISION_OBJECTS = ['deployments', 'podautoscalers', 'metrics', 'serverlessservices'];
 /** A silent watch may take two minutes to notice, and old bounds stay in the cache until then. */
-const STALE_BOUNDS_MS = 125_000;
-/** A report covers the second before it, and a decision may be two seconds old. */
-const DATA_AGE_MS = 4000;
-/** Samples taken while pods come and go read a little low. */
-const ESTIMATE_FLOOR = 0.75;
-
-/** The entries of a timeline that were in force at some moment from `from` to `to`. */
-const inForce = <T extends { at: number }>(timeline: T[], from: number, to: number) =>
-  timeline.filter((entry, i) => entry.at <= to && (timeline[i + 1]?.at ?? Infinity) >= from);
+export const SILENT_WATCH_MS = 125_000;
 
 export class Referee {
   violation: Violation | undefined;
   /** How often each invariant was put to the test. */
-  readonly judged = { writes: 0, scaleDowns: 0, zeros: 0 };
+  readonly judged = { writes: 0, scaleUps: 0, scaleDowns: 0, zeros: 0, reactions: 0 };
   #stage: Stage;
   #senders = new WeakMap<Call, Replica>();
   #heardAt = new Map<string, number>();
+  #watches = new Map<Role, { observer: Observer; churn: Churn; reaction: Reaction }>();
 
   constructor(stage: Stage) {
     this.#stage = stage;
     const { world } = stage;
     world.onData = (replica, key) => this.#heardAt.set(`${replica.name} ${key}`, world.now);
+    for (const role of stage.roles) {
+      const observer = new Observer(stage, role);
+      const reaction = new Reaction(observer, () => this.judged.reactions++);
+      this.#watches.set(role, { observer, churn: new Churn(observer), reaction });
+    }
+    every(world.clock, OBSERVE_PERIOD_MS, () => {
+      for (const { observer, reaction } of this.#watches.values()) {
+        this.#judge('reaction time', observer.role.name, reaction.check(observer.observe()));
+      }
+    });
     for (const resource of REVISION_OBJECTS) {
       world.store.subscribe(resource, (change) => this.#landed(change));
     }
@@ -80,8 +93,14 @@ export class Referee {
     if (sick) return `${sick.name} is not healthy`;
     const lingering = world.replicas.find((r) => !r.listening && r.process.state !== 'dead');
     if (lingering) return `${lingering.name} has not exited`;
-    for (const { revision, bounds, name } of roles) {
-      const pods = within(bounds.at(-1)!, Math.ceil(revision.demand / TARGET));
+    for (const { revision, bounds, demands, name, workload } of roles) {
+      const need = (factor: number) =>
+        within(bounds.at(-1)!, podsFor(workload, demands.at(-1)!.demand * factor));
+      // Samples of uneven pods never agree, so any count near the need will do.
+      const band = { min: need(workload.reads.least), max: need(workload.reads.most) };
+      const near = within(band, revision.replicas) === revision.replicas && band.max > 0;
+      if (!workload.exact && near && revision.condition('Ready') === 'True') continue;
+      const pods = need(1);
       const { status } = revision.autoscaler!;
       const reported = status?.['actualScale'] === pods && status['desiredScale'] === pods;
       if (!world.settled(revision, pods) || !reported) {
@@ -92,6 +111,16 @@ export class Referee {
       }
     }
     return undefined;
+  }
+
+  /** Whether the write is for a revision whose samples never agree. Its churn is judged instead. */
+  mayKeepWriting({ key }: Call) {
+    const role = this.#stage.roles.find(({ name }) => key.includes(name));
+    return role !== undefined && !role.workload.exact && role.revision.demand > 0;
+  }
+
+  #judge(invariant: Invariant, subject: string, complaint: string | undefined) {
+    if (complaint) this.fail(invariant, `${subject} ${complaint}`);
   }
 
   #roleOf(objectName: string) {
@@ -109,13 +138,22 @@ export class Referee {
     if (resource !== 'deployments') return;
     const [from, to] = [Number(previous?.spec?.['replicas']), Number(object.spec?.['replicas'])];
     const what = `${sender.name} scaled ${role.name} from ${from} to ${to}`;
-    const bounds = inForce(role.bounds, call.at - STALE_BOUNDS_MS, call.at);
+    const bounds = inForce(role.bounds, call.at - SILENT_WATCH_MS, call.at);
     if (bounds.every((allowed) => within(allowed, to) !== to)) {
       this.fail('within bounds', `${what}, outside ${JSON.stringify(bounds)}`);
     }
+    const { observer, churn } = this.#watches.get(role)!;
+    this.#judge('churn', what, churn.check(from, to, call.at));
+    if (to > from && !bounds.some(({ min }) => min === to)) {
+      this.judged.scaleUps++;
+      this.#judge('overshoot', what, overshoot(observer, to, call.at));
+    }
     if (to >= from) return;
     if (to === 0) this.#checkRoute(role, what);
-    if (!bounds.some(({ max }) => max > 0 && max === to)) this.#checkData(role, call, to, what);
+    if (bounds.some(({ max }) => max > 0 && max === to)) return;
+    this.judged.scaleDowns++;
+    const heardAt = this.#heardAt.get(`${call.by} ${role.revision.key}`) ?? 0;
+    this.#judge('no blind scale-down', what, blindScaleDown(observer, to, call.at, heardAt));
   }
 
   #checkWriter(writer: Replica, role: Role, what: string) {
@@ -131,20 +169,6 @@ export class Referee {
     // Without a ready pod, the route leads to the activator whatever the mode.
     if (direct && revision.ready.length > 0) {
       this.fail('activator before zero', `${what} while requests went straight to its pods`);
-    }
-  }
-
-  #checkData({ revision, demands }: Role, call: Call, to: number, what: string) {
-    this.judged.scaleDowns++;
-    const since = call.at - this.#stage.windowMs - DATA_AGE_MS;
-    const least = Math.min(...inForce(demands, since, call.at).map(({ demand }) => demand));
-    if (to < (least * ESTIMATE_FLOOR) / TARGET) {
-      this.fail('no blind scale-down', `${what} under at least ${least} requests all window long`);
-    }
-    // Behind the activator, its silence is data. Elsewhere only a pod can say that load has fallen.
-    const heardAt = this.#heardAt.get(`${call.by} ${revision.key}`) ?? 0;
-    if (!revision.proxied && heardAt < since) {
-      this.fail('no blind scale-down', `${what} without a report in the whole window`);
     }
   }
 }

@@ -1,6 +1,7 @@
+import { CONTROL_FAULTS } from './control-faults.ts';
 import { Dice } from './dice.ts';
-import { FAULTS } from './faults.ts';
-import { Referee, type Violation } from './referee.ts';
+import { LASTING_FAULTS, LOAD_FAULTS } from './load-faults.ts';
+import { Referee, SILENT_WATCH_MS, type Violation } from './referee.ts';
 import { Stage } from './stage.ts';
 import { traceCluster, traceReplicas } from './trace.ts';
 
@@ -8,6 +9,11 @@ import { traceCluster, traceReplicas } from './trace.ts';
 const STORM_MS = 45_000;
 /** Up to twice a Lease's duration. */
 const FAULT_MS = [1500, 5000, 12_000, 30_000];
+/** Longer than the deadline for a scale-down, so that waiting the fault out is not enough. */
+const LASTING_MS = 80_000;
+/** After a fault of control ends: a takeover from a dead holder, or the longest retry backoff. */
+const RECOVERY_MS = 30_000;
+const FAULTS = { ...CONTROL_FAULTS, ...LOAD_FAULTS };
 /** Two minutes to notice a silent watch, then backoffs, a takeover, its hold and the way to zero. */
 const CONVERGENCE_MS = 240_000;
 /** Longer than a stable window, so that a decision that is still to come would show. */
@@ -21,17 +27,29 @@ export interface Outcome {
   readonly trace: readonly string[];
 }
 
+function inflict(stage: Stage, kind: string, ms: number) {
+  stage.note(`FAULT ${kind} (${ms} ms): ${FAULTS[kind]!(stage, ms)}`);
+  if (!(kind in CONTROL_FAULTS)) return;
+  const unableMs = (kind === 'silent watches' ? SILENT_WATCH_MS : ms) + RECOVERY_MS;
+  stage.disturbedUntil = Math.max(stage.disturbedUntil, stage.world.now + unableMs);
+}
+
 /** Schedules the faults and the changes of traffic. Returns when the last is over. */
 function planStorm(stage: Stage) {
   const { dice } = stage;
+  // Faults of control excuse a slow reaction, so a third of the seeds go without them.
+  const choices = Object.keys(dice.chance(1 / 3) ? LOAD_FAULTS : FAULTS);
   // A few kinds to a seed, so that each comes often enough to meet the others and itself.
-  const kinds = Array.from({ length: dice.between(2, 6) }, () => dice.pick(Object.keys(FAULTS)));
+  const kinds = Array.from({ length: dice.between(2, 6) }, () => dice.pick(choices));
   let endMs = STORM_MS;
-  for (let left = dice.between(4, 12); left > 0; left--) {
-    const [kind, atMs, ms] = [dice.pick(kinds), dice.between(0, STORM_MS), dice.pick(FAULT_MS)];
+  const plan = (kind: string, atMs: number, ms: number) => {
     endMs = Math.max(endMs, atMs + ms);
-    stage.later(atMs, () => stage.note(`FAULT ${kind} (${ms} ms): ${FAULTS[kind]!(stage, ms)}`));
+    stage.later(atMs, () => inflict(stage, kind, ms));
+  };
+  for (let left = dice.between(4, 12); left > 0; left--) {
+    plan(dice.pick(kinds), dice.between(0, STORM_MS), dice.pick(FAULT_MS));
   }
+  if (dice.chance(0.25)) plan(dice.pick(LASTING_FAULTS), dice.between(5000, 20_000), LASTING_MS);
   for (const role of stage.roles) {
     for (let left = dice.between(1, 4); left > 0; left--) {
       stage.later(dice.between(0, STORM_MS), () => stage.changeDemand(role));
@@ -51,7 +69,7 @@ async function play(stage: Stage, referee: Referee) {
     if (restless.at - calmAt > CONVERGENCE_MS) return referee.fail('convergence', restless.why);
     const from = world.now;
     await world.advance(1000);
-    const [write] = world.writesSince(from);
+    const write = world.writesSince(from).find((call) => !referee.mayKeepWriting(call));
     const why = referee.unsettled() ?? (write && `${write.by} keeps writing ${write.path}`);
     if (why) restless = { at: world.now, why };
   }

@@ -1,32 +1,19 @@
 // One seed's cluster: its settings, replicas and revisions, and the truth about their traffic.
-import type { Revision } from '../../src/demo/cluster/revision.ts';
+import { every } from '../../src/runtime/clock.ts';
 import { Buckets } from '../../src/sharding/buckets.ts';
 import type { ApiFault, Call } from '../support/memory-api.ts';
 import type { Replica } from '../support/replica.ts';
 import { World } from '../support/world.ts';
 import type { Dice } from './dice.ts';
+import { within, type Bounds, type Role } from './role.ts';
+import { drawWorkload, SINGLE_REQUESTS, type Workload } from './workloads.ts';
 
-export const TARGET = 7;
-/** Between whole pods, so that the count they need is beyond doubt. */
-const DEMANDS = [0, 0, 0, 4, 4, 11, 18, 32];
 export const LEASE_SECONDS = 15;
+/** Otherwise the backoff may rightly hold pods for longer than a seed lasts. */
+export const MAX_HOLD_MS = 10_000;
 
-export interface Bounds {
-  readonly min: number;
-  readonly max: number;
-}
-
-/** What happens under one revision name. Both lists are oldest first. */
-export interface Role {
-  readonly name: string;
-  readonly annotations: Record<string, string>;
-  readonly demands: { at: number; demand: number }[];
-  readonly bounds: (Bounds & { at: number })[];
-  revision: Revision;
-}
-
-export const within = ({ min, max }: Bounds, pods: number) =>
-  Math.min(max || Infinity, Math.max(min, pods));
+/** A fault lasts `ms` at most, and returns what it did. */
+export type Fault = (stage: Stage, ms: number) => string;
 
 const boundsAnnotations = ({ min, max }: Bounds) => ({
   'min-scale': `${min}`,
@@ -43,6 +30,16 @@ export class Stage {
   readonly apiFaults = new Set<(call: Call) => ApiFault | undefined>();
   /** By identity: until when a replica may not know that its Lease was taken by force. */
   readonly robbed = new Map<string, number>();
+  /** The delays now in force on every write. */
+  readonly writeDelays = new Set<{ ms: number }>();
+  /** Stretches of time in which a report sent at `from` may arrive as late as `to`. */
+  readonly lateReports: { from: number; to: number }[] = [];
+  /** With the share of the clients that each had. */
+  readonly activatorCrashes: { at: number; share: number }[] = [];
+  /** Until when a replica may be unable to act, through a fault of its own or of the API server. */
+  disturbedUntil = 0;
+  /** The share of scrapes that fail. */
+  failingScrapes = 0;
   readonly note: (text: string) => void;
 
   constructor(seed: number, dice: Dice, note: (at: number, text: string) => void) {
@@ -54,18 +51,22 @@ export class Stage {
       'config-autoscaler': {
         'stable-window': `${this.windowMs}ms`,
         'scale-to-zero-grace-period': dice.pick(['1s', '4s']),
-        // Otherwise the backoff may rightly hold pods for longer than a seed lasts.
-        'tidegate.max-hold': '10s',
+        'tidegate.max-hold': `${MAX_HOLD_MS}ms`,
       },
       'config-leader-election': { buckets: `${buckets}` },
     };
-    const world = (this.world = new World({ seed, config }));
+    const world = (this.world = new World({ seed, config, activators: 0 }));
+    const phases = Array.from({ length: dice.between(1, 3) }, () => dice.between(0, 999));
+    for (const phaseMs of phases) world.activator.add(phaseMs);
     this.note = (text) => note(world.now, text);
     world.network.mesh = dice.pick(['none', 'none', 'strict', 'registry-only', 'passthrough']);
     world.cluster.podStartMs = dice.pick([300, 1000, 4000]);
     const lagMs = dice.pick([10, 100, 1500]);
     world.cluster.lagMs = () => dice.between(1, lagMs);
     this.note(`${replicas} replicas, mesh ${world.network.mesh}, ${JSON.stringify(config)}`);
+    this.note(
+      `activators at ${phases.join(', ')} ms, pods start in ${world.cluster.podStartMs} ms`,
+    );
 
     const names = ['shop', 'cart', 'mail'].slice(0, dice.between(2, 3));
     this.roles = names.map((name) => this.#cast(`${name}-00001`));
@@ -90,14 +91,14 @@ export class Stage {
   }
 
   changeDemand(role: Role) {
-    const demand = this.dice.pick(DEMANDS);
+    const demand = this.dice.pick(role.workload.demands);
     role.demands.push({ at: this.world.now, demand });
-    role.revision.demand = demand;
+    if (!role.workload.singles) role.revision.demand = demand;
     this.note(`demand ${role.name} ${demand}`);
   }
 
   changeBounds(role: Role) {
-    const bounds = this.#drawBounds();
+    const bounds = this.#drawBounds(role.workload);
     role.bounds.push(bounds);
     this.world.annotate(role.revision, boundsAnnotations(bounds));
     return bounds;
@@ -105,37 +106,43 @@ export class Stage {
 
   /** Deletes the revision and makes another under its name. */
   remake(role: Role) {
-    const { demand } = role.revision;
     const bounds = role.bounds.at(-1)!;
     this.world.cluster.remove(role.revision);
-    role.revision = this.world.add(role.name, {
-      demand,
-      replicas: within(bounds, 1),
-      annotations: { ...role.annotations, ...boundsAnnotations(bounds) },
-    });
+    role.revision = this.#add(role, { replicas: within(bounds, 1) });
   }
 
-  #drawBounds() {
+  #drawBounds({ maxScales }: Workload) {
     const { dice, world } = this;
-    return { at: world.now, min: dice.pick([0, 0, 0, 1, 2]), max: dice.pick([0, 0, 2, 3]) };
+    return { at: world.now, min: dice.pick([0, 0, 0, 1, 2]), max: dice.pick(maxScales) };
+  }
+
+  #add(role: Omit<Role, 'revision'>, start: { replicas: number; running?: boolean }) {
+    const { name, workload, demands, bounds } = role;
+    const options = {
+      ...workload.options,
+      ...start,
+      demand: workload.singles ? 0 : demands.at(-1)!.demand,
+      annotations: { ...workload.options.annotations, ...boundsAnnotations(bounds.at(-1)!) },
+    };
+    this.note(`add ${name} (${workload.about}) ${JSON.stringify(options)}`);
+    const revision = this.world.add(name, options);
+    revision.noise = workload.noise;
+    return revision;
   }
 
   #cast(name: string): Role {
     const { dice, world } = this;
-    const annotations = {
-      'target-burst-capacity': dice.pick(['0', '0', '0', '10', '211', '-1']),
-      'tidegate.dev/policy': dice.pick(['adaptive', 'knative']),
-    };
-    const bounds = this.#drawBounds();
-    const demand = dice.pick(DEMANDS);
-    const options = {
-      demand,
-      replicas: within(bounds, dice.between(1, 4)),
-      running: dice.chance(0.7),
-      annotations: { ...annotations, ...boundsAnnotations(bounds) },
-    };
-    this.note(`add ${name} ${JSON.stringify(options)}`);
-    const demands = [{ at: world.now, demand }];
-    return { name, annotations, demands, bounds: [bounds], revision: world.add(name, options) };
+    const workload = drawWorkload(dice);
+    const bounds = this.#drawBounds(workload);
+    const demands = [{ at: world.now, demand: dice.pick(workload.demands) }];
+    const script = { name, workload, demands, bounds: [bounds] };
+    const start = { replicas: within(bounds, dice.between(1, 4)), running: dice.chance(0.7) };
+    const role = { ...script, revision: this.#add(script, start) };
+    if (workload.singles) {
+      every(world.clock, SINGLE_REQUESTS.periodMs, () => {
+        if (demands.at(-1)!.demand > 0) role.revision.request(SINGLE_REQUESTS.durationMs);
+      });
+    }
+    return role;
   }
 }

@@ -1,11 +1,8 @@
-// The faults that a seed draws from. Each lasts `ms` at most, and returns what it did.
+// Faults of the replicas, their Leases and the API server. While one lasts, nobody may be able to act.
 import { SYSTEM_NAMESPACE } from '../../src/demo/cluster/cluster.ts';
-import type { Answer } from '../../src/demo/cluster/network.ts';
 import type { ApiFault, Call } from '../support/memory-api.ts';
 import { rivalCampaigns, takeLease } from './rival.ts';
-import { LEASE_SECONDS, type Stage } from './stage.ts';
-
-type Fault = (stage: Stage, ms: number) => string;
+import { LEASE_SECONDS, type Fault, type Stage } from './stage.ts';
 
 const SCOPES: Record<string, (call: Call) => boolean> = {
   'all calls': () => true,
@@ -64,14 +61,7 @@ function rob(stage: Stage) {
   return bucket;
 }
 
-const BAD_ANSWERS: Answer[] = [
-  { kind: 'hang' },
-  { kind: 'reset' },
-  { kind: 'status', status: 503 },
-  { kind: 'status', status: 403 },
-];
-
-export const FAULTS: Record<string, Fault> = {
+export const CONTROL_FAULTS: Record<string, Fault> = {
   'slow requests': onApi(({ dice }) => ({ delayMs: dice.between(1, dice.pick([500, 8000])) })),
   'slow answers': onApi(({ dice }) => ({ replyDelayMs: dice.between(1, dice.pick([500, 8000])) })),
   'server errors': onApi(({ dice }) => ({ status: dice.pick([500, 503, 504]) })),
@@ -135,6 +125,7 @@ export const FAULTS: Record<string, Fault> = {
   pause(stage, ms) {
     const replica = stage.victim();
     if (replica?.process.state !== 'running') return 'none is running';
+    stage.lateReports.push({ from: stage.world.now, to: stage.world.now + ms });
     replica.pause(ms, stage.dice.pick(['timers', 'input']));
     return replica.name;
   },
@@ -155,47 +146,6 @@ export const FAULTS: Record<string, Fault> = {
     return bucket;
   },
 
-  'failing scrapes'(stage, ms) {
-    const { dice, world } = stage;
-    const [answer, share] = [dice.pick(BAD_ANSWERS), dice.pick([0.3, 0.7, 1, 1])];
-    const fault = () => (dice.chance(share) ? answer : undefined);
-    world.network.fault = fault;
-    stage.later(ms, () => {
-      if (world.network.fault === fault) world.network.fault = () => undefined;
-    });
-    return `${share * 100} % ${JSON.stringify(answer)}`;
-  },
-  'silent activator'(stage, ms) {
-    stage.world.activator.silent = true;
-    stage.later(ms, () => (stage.world.activator.silent = false));
-    return '';
-  },
-  'activator cut off'(stage, ms) {
-    stage.world.activatorCutOff = true;
-    stage.later(ms, () => (stage.world.activatorCutOff = false));
-    return '';
-  },
-  'stuck routing'(stage, ms) {
-    const { revision } = stage.dice.pick(stage.roles);
-    revision.routingStuck = true;
-    stage.later(ms, () => (revision.routingStuck = false));
-    return revision.name;
-  },
-  'mesh change'({ dice, world }) {
-    world.network.mesh = dice.pick(['none', 'strict']);
-    return world.network.mesh;
-  },
-  'pod crash'({ dice, roles }) {
-    const { revision } = dice.pick(roles);
-    revision.killPod();
-    return revision.name;
-  },
-
-  'new bounds'(stage) {
-    const role = stage.dice.pick(stage.roles);
-    const { min, max } = stage.changeBounds(role);
-    return `${role.name} min ${min} max ${max}`;
-  },
   'revision made again'(stage) {
     const role = stage.dice.pick(stage.roles);
     stage.remake(role);

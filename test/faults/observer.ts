@@ -1,0 +1,98 @@
+// Records the truth about one revision, and how much of it an autoscaler could have known.
+import type { Pod } from '../../src/demo/cluster/replica-set.ts';
+import { DATA_AGE_MS } from './allowances.ts';
+import { inForce, type Role } from './role.ts';
+import type { Stage } from './stage.ts';
+
+export const OBSERVE_PERIOD_MS = 250;
+
+export interface Moment {
+  readonly at: number;
+  readonly demand: number;
+  /** Single requests that wait for a pod. */
+  readonly waiting: number;
+  readonly replicas: number;
+  readonly ready: number;
+  readonly unready: number;
+  readonly proxied: boolean;
+  /** Pods that no scrape can reach, and the requests that went straight to them. */
+  readonly hiddenPods: number;
+  readonly hiddenLoad: number;
+  /** The load if every ready pod were like those that a scrape can reach. */
+  readonly extrapolatedLoad: number;
+  /** The requests on unready pods. They count in the concurrency, but not in the request rate. */
+  readonly heldLoad: number;
+  readonly failingScrapes: number;
+  readonly reportsLost: boolean;
+  readonly reportLagMs: number;
+  readonly writeDelayMs: number;
+}
+
+const loadOn = (pods: readonly Pod[], route: 'direct' | 'proxied') =>
+  pods.reduce((sum, { queueProxy }) => sum + queueProxy.flow[route].concurrency, 0);
+
+export class Observer {
+  readonly stage: Stage;
+  readonly role: Role;
+  readonly #moments: Moment[] = [];
+
+  constructor(stage: Stage, role: Role) {
+    this.stage = stage;
+    this.role = role;
+    this.observe();
+  }
+
+  observe(): Moment {
+    const { world, failingScrapes, writeDelays } = this.stage;
+    const { revision, demands } = this.role;
+    const unready = revision.pods.filter(({ state }) => state === 'unready');
+    // A sidecar only routes to ready pods.
+    const meshed = world.network.mesh !== 'none';
+    const hidden = revision.pods.filter((pod) => pod.silent || (meshed && unready.includes(pod)));
+    const reachable = revision.ready.filter((pod) => !hidden.includes(pod));
+    const reachableLoad = loadOn(reachable, 'direct') + loadOn(reachable, 'proxied');
+    const moment = {
+      at: world.now,
+      demand: demands.at(-1)!.demand,
+      waiting: revision.waiting,
+      replicas: revision.replicas,
+      ready: revision.ready.length,
+      unready: unready.length,
+      proxied: revision.proxied,
+      hiddenPods: hidden.length,
+      hiddenLoad: loadOn(hidden, 'direct'),
+      extrapolatedLoad: (reachableLoad * revision.ready.length) / Math.max(1, reachable.length),
+      heldLoad: loadOn(unready, 'direct') + loadOn(unready, 'proxied'),
+      failingScrapes,
+      reportsLost: world.activator.silent || !world.linked,
+      reportLagMs: world.activator.lagMs,
+      writeDelayMs: Math.max(0, ...[...writeDelays].map(({ ms }) => ms)),
+    };
+    this.#moments.push(moment);
+    return moment;
+  }
+
+  between(from: number, to: number) {
+    return inForce(this.#moments, from, to);
+  }
+
+  /** The time of the oldest load that can be in the stable window of a decision made at `at`. */
+  windowStart(at: number) {
+    let since = at - this.stage.windowMs - DATA_AGE_MS;
+    for (const { from, to } of this.stage.lateReports.toReversed()) {
+      if (to >= since) since = Math.min(since, from - DATA_AGE_MS);
+    }
+    return since - Math.max(...this.between(since, at).map(({ reportLagMs }) => reportLagMs));
+  }
+
+  /** Every level that the demand had from `from` to `to`. */
+  demands(from: number, to: number) {
+    return inForce(this.role.demands, from, to).map(({ demand }) => demand);
+  }
+
+  /** The part of the demand that the revision's metric shows to a source that can be heard. */
+  visibleLoad({ demand, hiddenLoad, heldLoad }: Moment) {
+    const byRate = this.role.workload.options.annotations?.['metric'] === 'rps';
+    return Math.max(0, demand - hiddenLoad - (byRate ? heldLoad : 0));
+  }
+}

@@ -1,0 +1,48 @@
+import { DATA_AGE_MS, READING_TOLERANCE } from './allowances.ts';
+import type { Moment, Observer } from './observer.ts';
+import { podsFor } from './role.ts';
+
+/** A report is due each second, and may be a second late. */
+const CRASH_UNNOTICED_MS = 2000;
+
+/**
+ * When requests move between pods, an older Stat of one pod and a newer Stat of another both
+ * show them. Returns the share of the load that can have been counted twice in that way.
+ * It does not arise while the activators report all of the load.
+ */
+function movedShare(moments: readonly Moment[]): number {
+  const counts = moments.filter((m) => !m.proxied || m.reportsLost).map(({ ready }) => ready);
+  return counts.length > 0 ? 1 - Math.min(...counts) / Math.max(1, ...counts) : 0;
+}
+
+/**
+ * Until a dead activator misses a report, its last one counts beside those of the activators that
+ * took its clients. Returns the share of the load that this can add. Under steady demand the
+ * `adaptive` policy must not take that for a burst, so it may only lift the window's mean.
+ */
+function crashedShare(observer: Observer, since: number): number {
+  const { stage, role } = observer;
+  let total = 0;
+  for (const { at, share } of stage.activatorCrashes.filter((crash) => crash.at >= since)) {
+    const steady = observer.demands(at - DATA_AGE_MS, at + DATA_AGE_MS).length === 1;
+    const averaged = steady && role.workload.policy === 'adaptive';
+    total += averaged ? (share * CRASH_UNNOTICED_MS) / stage.windowMs : share;
+  }
+  return total;
+}
+
+/** What is wrong with a scale-up decided at `at`: more pods than the stable window can justify. */
+export function overshoot(observer: Observer, to: number, at: number): string | undefined {
+  const { workload } = observer.role;
+  const since = observer.windowStart(at);
+  const moments = observer.between(since, at);
+  const peak = Math.max(...observer.demands(since, at), ...moments.map(({ waiting }) => waiting));
+  // On the way up, a pod that cannot be scraped counts as the mean of the others.
+  const extrapolated = Math.max(...moments.map(({ extrapolatedLoad }) => extrapolatedLoad));
+  const reading = Math.max(peak * workload.reads.most, extrapolated);
+  const countedTwice = movedShare(moments) + crashedShare(observer, since);
+  // An activator's placeholder counts as one whole request, however short the real one is.
+  const placeholder = peak > 0 ? 1 : 0;
+  const pods = podsFor(workload, reading * (1 + READING_TOLERANCE + countedTwice) + placeholder);
+  return to > pods ? `when at most ${peak} requests justify ${pods} pods` : undefined;
+}

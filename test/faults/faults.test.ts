@@ -25,6 +25,7 @@ test('a seed replays event for event, whatever ran before it', async () => {
   const backwards = await runSeeds({ seeds: seeds.toReversed(), traced: true });
   expect(backwards).toEqual(forwards);
   expect(new Set(forwards.map(({ trace }) => trace.join())).size).toBe(seeds.length);
+  expect(new Set(forwards.map(({ digest }) => digest)).size).toBe(seeds.length);
 
   const untraced = await runSeeds({ seeds });
   expect(untraced).toEqual(forwards.map((outcome) => ({ ...outcome, trace: [] })));

@@ -1,7 +1,7 @@
 // Faults that distort or hide the load, or slow the writes. A replica can act throughout.
 import type { Answer } from '../../src/demo/cluster/network.ts';
 import type { Call } from '../support/memory-api.ts';
-import type { Fault, Stage } from './stage.ts';
+import { isWrite, type Fault, type Stage } from './stage.ts';
 
 const BAD_ANSWERS: Answer[] = [
   { kind: 'hang' },
@@ -38,8 +38,7 @@ function somePods({ dice, roles }: Stage) {
 export const LOAD_FAULTS: Record<string, Fault> = {
   'slow writes'(stage, ms) {
     const delay = { ms: stage.dice.pick([2000, 6000, 11_000, 15_000]) };
-    const rule = ({ method }: Call) =>
-      method === 'GET' || method === 'WATCH' ? undefined : { delayMs: delay.ms };
+    const rule = (call: Call) => (isWrite(call) ? { delayMs: delay.ms } : undefined);
     stage.apiFaults.add(rule);
     stage.writeDelays.add(delay);
     stage.later(ms, () => stage.apiFaults.delete(rule));

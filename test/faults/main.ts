@@ -1,3 +1,4 @@
+import { writeFile } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
 import { Command, Option } from 'commander';
 import { positiveInteger } from '../support/arguments.ts';
@@ -11,9 +12,17 @@ const options = new Command('npm run test:faults --')
   .option('--from <seed>', 'the first of them', positiveInteger, 1)
   .option('--seed <seed>', 'replay one seed and print its trace', positiveInteger)
   .option('--jobs <count>', 'worker threads', positiveInteger, availableParallelism())
+  .option('--digests <file>', 'write a digest of the API writes of each seed, one to a line')
   .addOption(new Option('--plant <bug>', 'run with a bug put in').choices(Object.keys(PLANTED)))
   .parse()
-  .opts<{ seeds: number; from: number; seed?: number; jobs: number; plant?: string }>();
+  .opts<{
+    seeds: number;
+    from: number;
+    seed?: number;
+    jobs: number;
+    digests?: string;
+    plant?: string;
+  }>();
 
 const started = performance.now();
 const outcomes = await runSeeds({
@@ -26,6 +35,13 @@ const outcomes = await runSeeds({
     if (violation) console.log(`seed ${seed}: ${violation.invariant}: ${violation.message}`);
   },
 });
+
+if (options.digests) {
+  await writeFile(
+    options.digests,
+    outcomes.map(({ seed, digest }) => `${seed} ${digest}\n`),
+  );
+}
 
 const total = (kind: keyof Outcome['judged']) =>
   outcomes.reduce((sum, { judged }) => sum + judged[kind], 0);

@@ -9,7 +9,7 @@ import { OBSERVE_PERIOD_MS, Observer } from './observer.ts';
 import { overshoot } from './overshoot.ts';
 import { Reaction } from './reaction.ts';
 import { inForce, podsFor, within, type Role } from './role.ts';
-import type { Stage } from './stage.ts';
+import { isWrite, type Stage } from './stage.ts';
 
 export type Invariant =
   | 'one writer'
@@ -66,8 +66,7 @@ export class Referee {
 
   /** A call leaves a replica. A write is judged here too, as it may never land. */
   sent(call: Call) {
-    if (call.method === 'GET' || call.method === 'WATCH') return;
-    if (!REVISION_OBJECTS.includes(call.resource)) return;
+    if (!isWrite(call) || !REVISION_OBJECTS.includes(call.resource)) return;
     const sender = this.#stage.world.replicas.findLast(({ name }) => name === call.by)!;
     this.#senders.set(call, sender);
     const name = call.method === 'POST' ? JSON.parse(call.body!).metadata.name : call.key;

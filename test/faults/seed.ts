@@ -1,8 +1,9 @@
+import { createHash } from 'node:crypto';
 import { CONTROL_FAULTS } from './control-faults.ts';
 import { Dice } from './dice.ts';
 import { LASTING_FAULTS, LOAD_FAULTS } from './load-faults.ts';
 import { Referee, SILENT_WATCH_MS, type Violation } from './referee.ts';
-import { Stage } from './stage.ts';
+import { isWrite, Stage } from './stage.ts';
 import { traceCluster, traceReplicas } from './trace.ts';
 
 /** Faults start within this time. */
@@ -23,6 +24,8 @@ export interface Outcome {
   readonly seed: number;
   readonly violation: Violation | undefined;
   readonly judged: Referee['judged'];
+  /** Of every write that a replica sent: its time, sender, path and body. */
+  readonly digest: string;
   /** Empty unless it was asked for. */
   readonly trace: readonly string[];
 }
@@ -84,7 +87,10 @@ export async function runSeed(seed: number, traced: boolean): Promise<Outcome> {
     if (traced) trace.push(`${((at - start) / 1000).toFixed(3).padStart(8)} ${text}`.trimEnd());
   });
   const referee = new Referee(stage);
+  const writes = createHash('sha256');
   stage.world.api.fault = (call) => {
+    const { at, by, method, path, body } = call;
+    if (isWrite(call)) writes.update(JSON.stringify([at, by, method, path, body]));
     referee.sent(call);
     return [...stage.apiFaults].map((rule) => rule(call)).find(Boolean);
   };
@@ -98,5 +104,6 @@ export async function runSeed(seed: number, traced: boolean): Promise<Outcome> {
   await play(stage, referee).catch(crashed);
   referee.readLogs();
   process.off('unhandledRejection', crashed);
-  return { seed, violation: referee.violation, judged: referee.judged, trace };
+  const digest = writes.digest('hex').slice(0, 16);
+  return { seed, violation: referee.violation, judged: referee.judged, digest, trace };
 }

@@ -15,6 +15,8 @@ export const MAX_HOLD_MS = 10_000;
 /** A fault lasts `ms` at most, and returns what it did. */
 export type Fault = (stage: Stage, ms: number) => string;
 
+export const isWrite = ({ method }: Call) => method !== 'GET' && method !== 'WATCH';
+
 const boundsAnnotations = ({ min, max }: Bounds) => ({
   'min-scale': `${min}`,
   'max-scale': `${max}`,

@@ -28,6 +28,8 @@ export class Replica {
   /** False once it has been told to stop. */
   listening = true;
   #world: World;
+  /** The open connections from other replicas, each with its sender. */
+  readonly #peerLinks = new Map<object, Replica>();
 
   constructor(world: World, { name, ip, seed, shadow }: ReplicaOptions) {
     const { network } = world.cluster;
@@ -55,13 +57,19 @@ export class Replica {
         clusterDomain: CLUSTER_DOMAIN,
         shadow,
       },
-      { activatorLinked: () => world.linked === this },
+      { activatorLinked: () => this.hasLink },
     );
   }
 
   /** As a Lease names it. */
   get identity() {
     return `${this.name}_${this.ip}`;
+  }
+
+  /** Whether port 8080 has a connection. The server cannot tell an activator from a replica. */
+  get hasLink() {
+    const senders = [...this.#peerLinks.values()];
+    return this.#world.linked === this || senders.some(({ process }) => process.state !== 'dead');
   }
 
   /** A message arrives on port 8080. */
@@ -124,12 +132,14 @@ export class Replica {
     const { sockets } = peer.process;
     const hangUp = () => void this.process.deliver(1, onClose);
     sockets.add(hangUp);
+    peer.#peerLinks.set(hangUp, this);
     return {
       send: (messages: readonly StatMessage[]) => {
         if (sockets.has(hangUp)) peer.receive(messages);
         return sockets.has(hangUp);
       },
       close: () => {
+        peer.#peerLinks.delete(hangUp);
         if (sockets.delete(hangUp)) hangUp();
       },
     };

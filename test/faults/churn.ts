@@ -23,7 +23,9 @@ export class Churn {
     const since = this.#observer.windowStart(at);
     const changes = [...inForce(demands, since, at), ...inForce(bounds, since, at)];
     const conditions = JSON.stringify(changes);
-    if (conditions !== this.#conditions) [this.#removed, this.#restarts] = [0, []];
+    // Single requests that pile up for want of a ready pod are a rise in load too.
+    const piledUp = this.#observer.between(since, at).some(({ waiting }) => waiting > 1);
+    if (conditions !== this.#conditions || piledUp) [this.#removed, this.#restarts] = [0, []];
     this.#conditions = conditions;
     // While the window still holds an earlier demand, the count may rightly go either way.
     if (changes.length > 2) return undefined;

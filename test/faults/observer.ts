@@ -15,6 +15,8 @@ export interface Moment {
   readonly ready: number;
   readonly unready: number;
   readonly proxied: boolean;
+  /** False while the PodAutoscaler is owed its initial scale. */
+  readonly initialized: boolean;
   /** Pods that no scrape can reach, and the requests that went straight to them. */
   readonly hiddenPods: number;
   readonly hiddenLoad: number;
@@ -24,6 +26,8 @@ export interface Moment {
   readonly heldLoad: number;
   readonly failingScrapes: number;
   readonly reportsLost: boolean;
+  /** Whether the Lease holder has a connection. Other replicas open one for their first report. */
+  readonly holderLinked: boolean;
   readonly reportLagMs: number;
   readonly writeDelayMs: number;
 }
@@ -40,6 +44,10 @@ export class Observer {
     this.stage = stage;
     this.role = role;
     this.observe();
+  }
+
+  get initialized() {
+    return this.role.revision.condition('ScaleTargetInitialized') === 'True';
   }
 
   observe(): Moment {
@@ -59,12 +67,14 @@ export class Observer {
       ready: revision.ready.length,
       unready: unready.length,
       proxied: revision.proxied,
+      initialized: this.initialized,
       hiddenPods: hidden.length,
       hiddenLoad: loadOn(hidden, 'direct'),
       extrapolatedLoad: (reachableLoad * revision.ready.length) / Math.max(1, reachable.length),
       heldLoad: loadOn(unready, 'direct') + loadOn(unready, 'proxied'),
       failingScrapes,
       reportsLost: world.activator.silent || !world.linked,
+      holderLinked: this.stage.holderOf(this.role)?.hasLink ?? false,
       reportLagMs: world.activator.lagMs,
       writeDelayMs: Math.max(0, ...[...writeDelays].map(({ ms }) => ms)),
     };

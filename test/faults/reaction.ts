@@ -44,7 +44,7 @@ function dutiesOf(observer: Observer): Duty[] {
       what: 'had too many pods',
       // One window for the mean to fall, and one for a panic or a takeover hold to end.
       deadlineMs: 2 * stage.windowMs + MAX_HOLD_MS + DESCENT_MS + DATA_AGE_MS,
-      due: (m) => m.replicas > most(m) && heard(m),
+      due: (m) => m.replicas > most(m) && heard(m) && (m.holderLinked || m.failingScrapes === 0),
     },
     {
       what: 'bypassed the activator while no pod could be scraped',
@@ -52,6 +52,7 @@ function dutiesOf(observer: Observer): Duty[] {
       due: (m) =>
         m.failingScrapes === 1 &&
         !m.reportsLost &&
+        m.holderLinked &&
         m.ready > 0 &&
         role.revision.sks?.spec?.['mode'] === 'Serve',
     },

@@ -88,6 +88,12 @@ export class Stage {
     return holding && dice.chance(0.7) ? holding : dice.pick(living);
   }
 
+  /** The living replica that holds the Lease of the revision's bucket. */
+  holderOf({ revision }: Role): Replica | undefined {
+    const holder = this.world.holderOf(this.buckets.names[this.buckets.indexOf(revision.key)]);
+    return this.living.find(({ identity }) => identity === holder);
+  }
+
   later(ms: number, run: () => void) {
     this.world.clock.after(ms, run);
   }

@@ -35,17 +35,20 @@ const podsFor = (load: number, perPod: number): number =>
 /** How far chance alone can lift the load per pod, when a scrape reads only some of them. */
 function samplingNoise({ settings, reading }: Moment): number {
   if (reading.sampled === reading.pods) return 0;
-  const unsampled = 1 / reading.sampled - 1 / reading.pods;
-  return SAMPLING_DEVIATIONS * Math.sqrt(Math.max(1, settings.target) * unsampled);
+  const { target, panicThreshold } = settings;
+  const deviations = SAMPLING_DEVIATIONS * Math.sqrt(1 / reading.sampled - 1 / reading.pods);
+  // Uneven pods explain a rise only up to the point at which Knative would panic.
+  const uneven = target * Math.min(deviations * reading.spread, panicThreshold - 1);
+  return Math.max(uneven, deviations * Math.sqrt(Math.max(1, target)));
 }
 
 /** The reading without the part that may be counted twice. */
 function confirmedPart(reading: Reading): Reading {
-  const { concurrency, requests, known, sampled, pods, unconfirmed } = reading;
+  const { concurrency, requests, known, sampled, pods, spread, unconfirmed } = reading;
   if (unconfirmed === 0) return reading;
   const share = 1 - unconfirmed;
   const figures = { concurrency: concurrency * share, requests: requests * share };
-  return { ...figures, known, sampled, pods, unconfirmed: 0 };
+  return { ...figures, known, sampled, pods, spread, unconfirmed: 0 };
 }
 
 /** A pod that has lost its readiness goes on serving the requests that it holds. */

@@ -40,6 +40,7 @@ export interface Reading {
   readonly pods: number;
   /** The share of the figures that may be the same requests, seen in two places a moment apart. */
   readonly unconfirmed: number;
+  readonly spread: number;
 }
 
 /** Joins activator reports and scrapes into one reading, counting each request once. */
@@ -50,6 +51,7 @@ export class Meter implements Reading {
   sampled = 0;
   pods = 0;
   unconfirmed = 0;
+  spread = 0;
   /** Pods that gave no answer, while that leaves some of the load unknown. */
   silentPods = 0;
   /** Whether the reading is a zero that nobody reported. */
@@ -152,6 +154,7 @@ export class Meter implements Reading {
     };
     const estimated = exceeds(next.concurrency, activators.concurrency);
     this.pods = pods;
+    this.spread = this.#scrape.spread;
     this.sampled = estimated ? sampled : pods;
     this.unconfirmed = estimated ? unconfirmed : activators.unconfirmed;
 

@@ -15,6 +15,8 @@ export interface Scrape {
   readonly silent: number;
   /** The share of `traffic` that comes from earlier answers, and may since have moved to other pods. */
   readonly unconfirmed: number;
+  /** How uneven the sampled pods are: the standard deviation of their load over its mean. */
+  readonly spread: number;
 }
 
 /** A scrape in which every pod answered. */
@@ -24,6 +26,7 @@ export const wholeScrape = (traffic: Traffic, pods: number): Scrape => ({
   sampled: pods,
   silent: 0,
   unconfirmed: 0,
+  spread: 0,
 });
 
 export const NO_SCRAPE: Scrape = wholeScrape(

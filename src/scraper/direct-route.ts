@@ -91,12 +91,12 @@ export class DirectRoute implements Route {
 
   /** Whether this line's pod failed last time, so that no round should wait for it. */
   doubts(line: Line): boolean {
-    return line.dialled !== undefined && this.#failing.has(line.dialled);
+    return line.dialled !== undefined && Boolean(this.#failing.get(line.dialled)?.failures);
   }
 
-  /** When all pods fail, the revision backs off as a whole and no pod is to blame. */
+  /** When all pods fail, the revision backs off as a whole. Each stays silent until it answers. */
   forgive(): void {
-    this.#failing.clear();
+    for (const pod of this.#failing.keys()) this.#failing.set(pod, { failures: 0, retryAt: 0 });
   }
 
   close(): void {

@@ -54,6 +54,17 @@ function agrees(before: Traffic, after: Traffic, { metric, target }: Settings): 
   );
 }
 
+function spreadOf(samples: Iterable<Sample>, settings: Settings): number {
+  let [count, sum, squares] = [0, 0, 0];
+  for (const { traffic } of samples) {
+    const load = loadOf(traffic, settings);
+    count++;
+    sum += load;
+    squares += load * load;
+  }
+  return sum > 0 ? Math.sqrt(Math.max(0, (count * squares) / (sum * sum) - 1)) : 0;
+}
+
 /**
  * Turns samples of single pods into a revision's total.
  *
@@ -143,6 +154,7 @@ export class Estimator {
       sampled: this.#samples.size,
       silent: Math.min(outcome.silent, byName.size - this.#samples.size),
       unconfirmed: remembered > 0 ? remembered / load : 0,
+      spread: spreadOf(this.#samples.values(), settings),
     };
     // On the way to zero every request matters, and a lone one shows on one pod for one second.
     const sparse = settings.minScale === 0 && load < TOLERANCE * settings.target * pods.length;

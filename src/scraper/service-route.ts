@@ -17,8 +17,10 @@ const REPEATS_WHEN_PINNED = 24;
 const SEARCHES_PER_POD = 8;
 // After those, a pod that is still missing is looked for ever more rarely.
 const SEARCH_BACKOFF = { firstMs: 2000, maxMs: 60_000 };
-// Searches that a round starts with, so that a large revision's sample is not always the same.
-const SEARCHES_FIRST = 2;
+// Searches that a large revision's round starts with. A pod that is not found is in no sample.
+const SEARCHES_FIRST = 8;
+// The share of failed searches is a mean over about the last 30.
+const SEARCH_FADE = 0.97;
 
 type Address = { kind: 'unknown' } | { kind: 'resolving' } | { kind: 'known'; ip: string };
 
@@ -47,6 +49,8 @@ export class ServiceRoute implements Route {
   #repeats = 0;
   #searches = 0;
   #searchAt = 0;
+  /** Fading counts of first requests on new connections, which land on any pod alike. */
+  #draws = { all: 0, failed: 0 };
   /** The round whose lookup is under way or failed. It does not start another. */
   #askedIn: Progress | undefined;
 
@@ -67,7 +71,14 @@ export class ServiceRoute implements Route {
   }
 
   get silentPods(): number {
-    return this.#lost.size + this.#roster.unready.length;
+    const { pods, unready } = this.#roster;
+    const { all, failed } = this.#draws;
+    if (this.#balanced || failed === 0) return this.#lost.size + unready.length;
+    // A pod that never answered has no name to be lost by. Failed searches show how many there are.
+    let missing = pods.length;
+    for (const pod of this.#lines.values()) if (pod !== undefined) missing--;
+    const unnamed = Math.min(missing, Math.round((pods.length * failed) / all));
+    return Math.max(this.#lost.size, unnamed) + unready.length;
   }
 
   get resolving(): boolean {
@@ -101,6 +112,10 @@ export class ServiceRoute implements Route {
     this.#lines.delete(line);
     if (answer.ok) this.#observe(before, answer.stat.podName);
     else if (before === undefined) this.#doubtAddress();
+    if (before === undefined) {
+      this.#draws.all = this.#draws.all * SEARCH_FADE + 1;
+      this.#draws.failed = this.#draws.failed * SEARCH_FADE + (answer.ok ? 0 : 1);
+    }
 
     const pod = answer.ok ? answer.stat.podName : undefined;
     if (pod !== undefined) this.#lost.delete(pod);

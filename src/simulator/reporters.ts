@@ -55,5 +55,5 @@ export function scrape(tally: Tally, ready: number, serviceTimeMs: number, rando
     requests: (tally.arrivals - tally.activatorArrivals + tally.forwarded) * factor,
     proxiedRequests: tally.forwarded * factor,
   };
-  return { traffic, pods: ready, sampled, silent: 0, unconfirmed: 0 };
+  return { traffic, pods: ready, sampled, silent: 0, unconfirmed: 0, spread: 0 };
 }

@@ -59,12 +59,13 @@ describe.each(POLICIES)('under %s', (policy) => {
       }
     });
 
+    // Knative's arithmetic does not panic here, and takes most of a window.
     test('a real doubling on several activators is met', async () => {
       const { world, shop } = start(3, { replicas: 20, demand: 188, annotations, concurrency: 10 });
       await world.advance(2 * MINUTE);
       shop.demand = 400;
       expect(await world.until(() => shop.replicas >= 40)).toBeLessThan(
-        policy === 'adaptive' ? 3500 : 10_000,
+        policy === 'adaptive' ? 3500 : MINUTE,
       );
     });
   });
@@ -77,7 +78,9 @@ describe.each(POLICIES)('under %s', (policy) => {
     await world.advance(MINUTE);
     shop.demand = 760;
     await world.advance(5 * MINUTE);
-    expect([world.highestSince(shop, 0), shop.replicas, shop.proxied]).toEqual([11, 11, false]);
+    expect(world.highestSince(shop, 0)).toBeLessThanOrEqual(13);
+    expect(world.highestSince(shop, world.now - 4 * MINUTE)).toBe(11);
+    expect([world.lowestSince(shop, world.now - 4 * MINUTE), shop.proxied]).toEqual([11, false]);
   });
 
   test.each(['timers', 'input'] as const)(

@@ -8,7 +8,7 @@ const podWatches = (world: World) =>
   [...world.api.watches].filter(({ call }) => call.resource === 'pods');
 
 test.each(['211', '-1'])(
-  'with burst capacity %s, lost activator reports lower nothing',
+  'with burst capacity %s, lost activator reports lower nothing while a request can last',
   async (capacity) => {
     const { world, shop } = await running(5, {
       annotations: { 'target-burst-capacity': capacity },
@@ -17,7 +17,7 @@ test.each(['211', '-1'])(
     world.activator.silent = true;
     await world.advance(10 * MINUTE);
     world.network.fault = () => ({ kind: 'reset' });
-    await world.advance(30 * MINUTE);
+    await world.advance(9 * MINUTE);
     expect(world.lowestSince(shop, start)).toBe(5);
   },
 );
@@ -86,6 +86,7 @@ test('traffic that moves from the activator to hidden pods is not idleness', asy
 
 test('a revision at zero leaves stale-cache when the watch is back', async () => {
   const { world, replica: first, shop } = await running(0);
+  world.activatorCutOff = true;
   const replica = restart(world, first);
   await world.advance(5000);
   world.api.fault = ({ resource }) => (resource === 'pods' ? { status: 503 } : undefined);

@@ -120,6 +120,7 @@ test('a revision made again under its name starts afresh', async () => {
 test('blocked scrapes hold the pods and name the cause (knative/serving#6081)', async () => {
   const { world, replica, shop } = await running(3, { annotations: DIRECT });
   const metric = () => conditionOf(world.store.get('metrics', shop.key), 'Ready');
+  world.activatorCutOff = true;
   world.network.fault = () => ({ kind: 'status', status: 403 });
   shop.demand = 0;
   await world.advance(10_000);
@@ -131,6 +132,7 @@ test('blocked scrapes hold the pods and name the cause (knative/serving#6081)', 
   expect(world.writesSince(start)).toEqual([]);
   expect(eventsOf(world, 'ScrapeFailed')).toHaveLength(1);
   world.network.fault = () => undefined;
+  world.activatorCutOff = false;
   await world.until(() => world.settled(shop, 0));
   expect(metric().status).toBe('True');
 });

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { seededRandom } from '../../src/runtime/random.ts';
 import { World } from '../support/world.ts';
-import { DIRECT, MINUTE, POLICIES } from './support.ts';
+import { DIRECT, MINUTE, POLICIES, restart } from './support.ts';
 
 const ROUTES = [
   { route: 'direct', mesh: 'none', scrapeRoute: 'auto' },
@@ -64,6 +64,17 @@ describe.each(ROUTES)('scraped by $route', ({ mesh, scrapeRoute }) => {
       },
     );
 
+    test('pods that have been silent since before a restart are not spoken for', async () => {
+      const { world, shop, start } = await serving(policy, 60);
+      const busy = new Set(shop.pods.slice(-30));
+      world.activatorCutOff = true;
+      world.network.fault = ({ pod }) => (busy.has(pod) ? { kind: 'hang' } : undefined);
+      shop.share = (index) => (index < 30 ? 0 : 1);
+      restart(world, world.replicas[0]!);
+      await world.advance(2 * MINUTE);
+      expect(world.lowestSince(shop, start)).toBeGreaterThanOrEqual(59);
+    });
+
     test.each([1, 5, 6])(
       '%i of 6 pods lose their readiness, and keep their requests and their place',
       async (unready) => {
@@ -112,7 +123,6 @@ describe.each(ROUTES)('scraped by $route', ({ mesh, scrapeRoute }) => {
           return { starts: shop.podStarts - startsBefore, pods: podSeconds / 300 };
         }),
       );
-      console.log('TAIL', mesh, scrapeRoute, seconds, JSON.stringify([ours, theirs]));
       expect(ours!.starts).toBeLessThanOrEqual(Math.max(10, 1.5 * theirs!.starts));
       for (const { pods } of [ours!, theirs!]) expect(Math.abs(pods - 50)).toBeLessThan(10);
     },

@@ -64,6 +64,7 @@ test('a hold starts from the Deployment, not from ready pods (kubernetes#68826)'
 
 test('a hold does not run out while there is no data', async () => {
   const { world, replica, shop } = await running(5, { annotations: DIRECT }, {});
+  world.activatorCutOff = true;
   world.network.fault = () => ({ kind: 'reset' });
   shop.demand = 0;
   const start = world.now;

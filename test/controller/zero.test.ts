@@ -95,7 +95,7 @@ test('no hold keeps the pods of an unreachable revision (knative/serving#16260)'
     'scale-down-delay': '1h',
     'scale-to-zero-pod-retention-period': '1h',
   };
-  const { world, shop } = await running(8, { annotations }, {});
+  const { world, shop } = await running(8, { annotations, demand: 51 }, {});
   setSpec(world, shop, { reachability: 'Unreachable' });
   shop.demand = 0;
   expect(await world.until(() => shop.replicas === 0)).toBeLessThan(95_000);

@@ -76,7 +76,10 @@ export class Reaction {
   check(moment: Moment) {
     const { stage, role } = this.#observer;
     const { at, reportLagMs, writeDelayMs, replicas, demand } = moment;
-    if (at < stage.disturbedUntil) return void this.#open.clear();
+    if (at < stage.disturbedUntil) {
+      this.#open.clear();
+      return;
+    }
     for (const duty of this.#duties) {
       let open = this.#open.get(duty);
       if (!duty.due(moment)) {

@@ -1,83 +1,42 @@
+// The rules between keys of `config-autoscaler`.
 import { formatDuration } from './go-values.ts';
-import { defaultOf, MIN_TARGET, ROWS } from './keys.ts';
-import type { AutoscalerKey, AutoscalerValues } from './keys.ts';
-import type { MapReader } from './map-reader.ts';
+import { capWait, MIN_TARGET, ROWS, type Values } from './keys.ts';
 import { error, warning } from './problems.ts';
+import type { Problem } from './types.ts';
 
-/** Node's timers overflow just short of 25 days, so longer waits are cut to this. */
-export const MAX_WAIT_MS = 24 * 24 * 3_600_000;
-
-const NAMES = ROWS.filter(([, key]) => key.map === 'config-autoscaler').map(
-  ([name]) => name as AutoscalerKey,
-);
-const WAITS = [
-  'scale-down-delay',
-  'scale-to-zero-grace-period',
-  'scale-to-zero-pod-retention-period',
-] as const;
-
-function collect(valueOf: (name: AutoscalerKey) => unknown): AutoscalerValues {
-  return Object.fromEntries(NAMES.map((name) => [name, valueOf(name)])) as AutoscalerValues;
-}
-
-export const DEFAULT_VALUES = collect(defaultOf);
-
-/** A fault between two keys, and the smallest change that mends it. */
-interface Conflict {
-  readonly key: AutoscalerKey;
-  readonly message: string;
-  readonly mend: Partial<AutoscalerValues>;
-}
-
-function* conflicts(values: AutoscalerValues, last: AutoscalerValues): Generator<Conflict> {
+/** Reports values that contradict each other, and changes as few of them as will end that. */
+export function resolveConflicts(values: Values, last: Values, problems: Problem[]): void {
   const share = 'container-concurrency-target-percentage';
   const capacity = 'container-concurrency-target-default';
   if (values[share] * values[capacity] < MIN_TARGET) {
-    yield {
-      key: capacity,
-      message: `${capacity} times ${share} must be at least ${MIN_TARGET}; both are ignored`,
-      mend: { [share]: last[share], [capacity]: last[capacity] },
-    };
+    values[share] = last[share];
+    values[capacity] = last[capacity];
+    const message = `${capacity} times ${share} must be at least ${MIN_TARGET}; both are ignored`;
+    problems.push(error(capacity, message));
   }
   if (values['initial-scale'] === 0 && !values['allow-zero-initial-scale']) {
-    const kept = Math.max(1, last['initial-scale']);
-    yield {
-      key: 'initial-scale',
-      message: `initial-scale may be 0 only if allow-zero-initial-scale is true; using ${kept}`,
-      mend: { 'initial-scale': kept },
-    };
+    values['initial-scale'] = Math.max(1, last['initial-scale']);
+    const message = 'initial-scale may be 0 only if allow-zero-initial-scale is true';
+    problems.push(error('initial-scale', `${message}; using ${values['initial-scale']}`));
   }
   const { 'min-scale': min, 'max-scale': max, 'max-scale-limit': limit } = values;
   if (max > 0 && min > max) {
-    // Not simply `max`: a mistyped minimum would run every revision at its maximum.
-    const kept = Math.min(last['min-scale'], max);
-    yield {
-      key: 'min-scale',
-      message: `min-scale ${min} is above max-scale ${max}; using ${kept}`,
-      mend: { 'min-scale': kept },
-    };
+    // The last minimum is kept. Using `max` would let a typo run every revision at its maximum.
+    values['min-scale'] = Math.min(last['min-scale'], max);
+    const message = `min-scale ${min} is above max-scale ${max}; using ${values['min-scale']}`;
+    problems.push(error('min-scale', message));
   }
   if (limit > 0 && (max === 0 || max > limit)) {
-    // Both stay: a lower max-scale would shrink running revisions, and no limit would free every pin.
-    yield {
-      key: 'max-scale',
-      message: `max-scale must be from 1 to max-scale-limit ${limit}, got ${max}; the limit binds only revisions with tidegate.dev/ annotations`,
-      mend: {},
-    };
+    // Neither value is changed. Lowering max-scale would shrink running revisions, and dropping
+    // the limit would let `tidegate.dev/pinned-replicas` ask for any number of pods.
+    const message = `max-scale must be from 1 to max-scale-limit ${limit}, got ${max}; the limit binds only revisions with tidegate.dev/ annotations`;
+    problems.push(error('max-scale', message));
   }
-}
-
-export function readAutoscalerMap(reader: MapReader, last: AutoscalerValues): AutoscalerValues {
-  const read = collect((name) => reader.read(name, last[name]) ?? DEFAULT_VALUES[name]);
-  let values = read;
-  for (const { key, message, mend } of conflicts(read, last)) {
-    reader.problems.push(error(key, message));
-    values = { ...values, ...mend };
+  for (const [name, { map, toField }] of ROWS) {
+    if (map !== 'config-autoscaler' || toField !== capWait) continue;
+    const ms = Number(values[name]);
+    if (capWait(ms) < ms) {
+      problems.push(warning(name, `treated as ${formatDuration(capWait(ms))}, the longest wait`));
+    }
   }
-  for (const name of WAITS.filter((wait) => read[wait] > MAX_WAIT_MS)) {
-    reader.problems.push(
-      warning(name, `treated as ${formatDuration(MAX_WAIT_MS)}, the longest wait`),
-    );
-  }
-  return values;
 }

@@ -1,6 +1,7 @@
-import { DEFAULT_VALUES, readAutoscalerMap } from './autoscaler-map.ts';
-import { DEFAULT_ELECTION, readElectionMap } from './election-map.ts';
-import { defaultOf, KEYS, type AutoscalerValues, type MapName, type ValueOf } from './keys.ts';
+// Reads the ConfigMaps into the settings of the whole cluster.
+import { resolveConflicts } from './autoscaler-map.ts';
+import { readElectionTimes } from './election-map.ts';
+import { DEFAULTS, KEYS, ROWS, type MapName, type ValueOf, type Values } from './keys.ts';
 import { MapReader } from './map-reader.ts';
 import { error, expected, warning } from './problems.ts';
 import { strayKeys } from './spelling.ts';
@@ -13,72 +14,74 @@ type LogLevel = ValueOf<'loglevel.autoscaler'>;
 
 /** What the ConfigMaps mean. Plain data: two that are deeply equal behave alike. */
 export interface ClusterConfig {
-  readonly autoscaler: AutoscalerValues;
+  /** Every setting by its key, from whichever ConfigMap holds it. The other fields repeat some. */
+  readonly autoscaler: Readonly<Values>;
   readonly maxMetricRevisions: number;
   readonly network: NetworkSettings;
-  readonly progressDeadlineMs: number;
   readonly logLevel: LogLevel;
   readonly metricsEndpoint: Endpoint | undefined;
   readonly election: ElectionSettings;
 }
 
-export const DEFAULT_CONFIG: ClusterConfig = {
-  autoscaler: DEFAULT_VALUES,
-  maxMetricRevisions: defaultOf('tidegate.max-metric-revisions'),
+const configOf = (values: Values): ClusterConfig => ({
+  autoscaler: values,
+  maxMetricRevisions: values['tidegate.max-metric-revisions'],
   network: {
-    meshMode: defaultOf('mesh-compatibility-mode'),
-    meshPodAddressability: defaultOf('enable-mesh-pod-addressability'),
+    meshMode: values['mesh-compatibility-mode'],
+    meshPodAddressability: values['enable-mesh-pod-addressability'],
   },
-  progressDeadlineMs: defaultOf('progress-deadline'),
-  logLevel: defaultOf('loglevel.autoscaler'),
-  metricsEndpoint: undefined,
-  election: DEFAULT_ELECTION,
-};
+  logLevel: values['loglevel.autoscaler'],
+  metricsEndpoint: values['metrics-endpoint'],
+  election: {
+    buckets: values.buckets,
+    leaseDurationMs: values['lease-duration'],
+    renewDeadlineMs: values['renew-deadline'],
+    retryPeriodMs: values['retry-period'],
+  },
+});
+
+export const DEFAULT_CONFIG = configOf(DEFAULTS);
 
 /**
  * Takes in the whole of one ConfigMap (`{}` if it is gone). A key with a bad value keeps the value
  * it has in `last`; an absent key returns to its default.
  */
 export function applyMap(
-  last: ClusterConfig,
-  name: MapName,
+  { autoscaler: last }: ClusterConfig,
+  map: MapName,
   data: Readonly<Record<string, string>>,
 ): { config: ClusterConfig; problems: Problem[] } {
   const reader = new MapReader(data);
-  const config = { ...last, ...readMap(name, reader, last) };
-  return { config, problems: [...reader.problems, ...strayKeys(name, data)] };
-}
-
-function readMap(name: MapName, reader: MapReader, last: ClusterConfig): Partial<ClusterConfig> {
-  switch (name) {
-    case 'config-autoscaler': {
-      const autoscaler = readAutoscalerMap(reader, last.autoscaler);
-      return { autoscaler, maxMetricRevisions: autoscaler['tidegate.max-metric-revisions'] };
-    }
-    case 'config-network':
-      return { network: readNetwork(reader, last.network) };
-    case 'config-deployment': {
-      const deadlineMs = reader.read('progress-deadline', last.progressDeadlineMs);
-      return { progressDeadlineMs: deadlineMs ?? DEFAULT_CONFIG.progressDeadlineMs };
-    }
-    case 'config-logging':
-      return { logLevel: readLogLevel(reader, last.logLevel) ?? DEFAULT_CONFIG.logLevel };
-    case 'config-observability':
-      return { metricsEndpoint: readMetricsEndpoint(reader, last.metricsEndpoint) };
-    case 'config-leader-election':
-      return { election: readElectionMap(reader, last.election) };
+  const read: Record<string, unknown> = readSpecialKeys(map, reader, last);
+  for (const [name, key] of ROWS) {
+    if (key.map !== map) continue;
+    if (!(name in read)) read[name] = reader.read(name, last[name]);
+    read[name] ??= DEFAULTS[name];
   }
+  const values = { ...last, ...read };
+  if (map === 'config-autoscaler') resolveConflicts(values, last, reader.problems);
+  return { config: configOf(values), problems: [...reader.problems, ...strayKeys(map, data)] };
 }
 
-function readNetwork(reader: MapReader, last: NetworkSettings): NetworkSettings {
-  const { meshMode, meshPodAddressability } = DEFAULT_CONFIG.network;
-  return {
-    // The activator reads unknown text as `auto`, and the two of us should agree.
-    meshMode: reader.read('mesh-compatibility-mode', meshMode) ?? meshMode,
-    meshPodAddressability:
-      reader.read('enable-mesh-pod-addressability', last.meshPodAddressability) ??
-      meshPodAddressability,
-  };
+/** The keys that their rows alone do not say how to read. Undefined stands for the default. */
+function readSpecialKeys(map: MapName, reader: MapReader, last: Values): Partial<Values> {
+  switch (map) {
+    case 'config-autoscaler':
+    case 'config-deployment':
+      return {};
+    case 'config-network':
+      // A bad value means `auto`, not the last good one, because the activator reads it that way.
+      return { 'mesh-compatibility-mode': reader.read('mesh-compatibility-mode', 'auto') };
+    case 'config-logging':
+      return { 'loglevel.autoscaler': readLogLevel(reader, last['loglevel.autoscaler']) };
+    case 'config-observability':
+      return {
+        'metrics-protocol': 'prometheus', // The only one that is served, whatever the map says.
+        'metrics-endpoint': readMetricsEndpoint(reader, last['metrics-endpoint']),
+      };
+    case 'config-leader-election':
+      return { buckets: reader.read('buckets', last.buckets), ...readElectionTimes(reader, last) };
+  }
 }
 
 function readLogLevel(reader: MapReader, last: LogLevel): LogLevel | undefined {
@@ -110,7 +113,7 @@ function readMetricsEndpoint(reader: MapReader, last: Endpoint | undefined): End
   } else if (reader.data['metrics.backend-destination']?.toLowerCase() === 'opencensus') {
     reader.problems.push(warning('metrics.backend-destination', `OpenCensus ${instead}`));
   }
-  // Under any other protocol the endpoint is a collector's address, not ours to listen on.
+  // Under any other protocol the endpoint is a collector's address, so we must not listen on it.
   if (protocol !== 'prometheus' || !reader.data['metrics-endpoint']) return undefined;
   return reader.read('metrics-endpoint', last);
 }

@@ -1,57 +1,42 @@
+// The three times of `config-leader-election`. Those left out are fitted around those that are set.
 import { formatDuration } from './go-values.ts';
-import { defaultOf } from './keys.ts';
+import { DEFAULTS, type Values } from './keys.ts';
 import type { MapReader } from './map-reader.ts';
 import { error } from './problems.ts';
-import type { ElectionSettings } from './types.ts';
 
-/** Kubernetes' election stretches a retry by up to this factor, and wants one to fit. */
+/** client-go lengthens a retry by up to this factor, and requires one to fit in the deadline. */
 const JITTER = 1.2;
 
-export const DEFAULT_ELECTION: ElectionSettings = {
-  buckets: defaultOf('buckets'),
-  leaseDurationMs: defaultOf('lease-duration'),
-  renewDeadlineMs: defaultOf('renew-deadline'),
-  retryPeriodMs: defaultOf('retry-period'),
-};
+const {
+  'lease-duration': LEASE_MS,
+  'renew-deadline': RENEW_MS,
+  'retry-period': RETRY_MS,
+} = DEFAULTS;
+// A time that is left out keeps the proportions of the defaults.
+const LEASE_PER_RENEW = LEASE_MS / RENEW_MS;
+const RETRIES_PER_RENEW = RENEW_MS / RETRY_MS;
 
-// The proportions of the defaults, for times that the map leaves out.
-const LEASE_PER_RENEW = DEFAULT_ELECTION.leaseDurationMs / DEFAULT_ELECTION.renewDeadlineMs;
-const RETRIES_PER_RENEW = DEFAULT_ELECTION.renewDeadlineMs / DEFAULT_ELECTION.retryPeriodMs;
-
-/** The default, or a time that fits between the two neighbours where the default does not. */
-function renewBetween(retryMs = 0, leaseMs = Infinity): number {
+/** The default renew deadline, or, if that does not fit, one between the other two times. */
+function fitRenewDeadline(retryMs = 0, leaseMs = Infinity): number {
   const shortestMs = retryMs * JITTER;
-  const wantedMs = Math.max(DEFAULT_ELECTION.renewDeadlineMs, retryMs * RETRIES_PER_RENEW);
+  const wantedMs = Math.max(RENEW_MS, retryMs * RETRIES_PER_RENEW);
   const renewMs = Math.min(wantedMs, leaseMs / LEASE_PER_RENEW);
   return Math.round(renewMs > shortestMs ? renewMs : (shortestMs + leaseMs) / 2);
 }
 
-export function readElectionMap(reader: MapReader, last: ElectionSettings): ElectionSettings {
-  const buckets = reader.read('buckets', last.buckets) ?? DEFAULT_ELECTION.buckets;
-  const leaseMs = reader.read('lease-duration', last.leaseDurationMs);
-  const renewMs = reader.read('renew-deadline', last.renewDeadlineMs);
-  const retryMs = reader.read('retry-period', last.retryPeriodMs);
+export function readElectionTimes(reader: MapReader, last: Values): Partial<Values> {
+  let leaseMs = reader.read('lease-duration', last['lease-duration']);
+  const givenRenewMs = reader.read('renew-deadline', last['renew-deadline']);
+  let retryMs = reader.read('retry-period', last['retry-period']);
+  let renewMs = givenRenewMs ?? fitRenewDeadline(retryMs, leaseMs);
+  leaseMs ??= Math.max(LEASE_MS, Math.ceil((renewMs * LEASE_PER_RENEW) / 1000) * 1000);
+  retryMs ??= Math.min(RETRY_MS, Math.round(renewMs / RETRIES_PER_RENEW));
 
-  const renewDeadlineMs = renewMs ?? renewBetween(retryMs, leaseMs);
-  const leaseDurationMs =
-    leaseMs ??
-    Math.max(
-      DEFAULT_ELECTION.leaseDurationMs,
-      Math.ceil((renewDeadlineMs * LEASE_PER_RENEW) / 1000) * 1000,
-    );
-  const retryPeriodMs =
-    retryMs ??
-    Math.min(DEFAULT_ELECTION.retryPeriodMs, Math.round(renewDeadlineMs / RETRIES_PER_RENEW));
-  if (leaseDurationMs > renewDeadlineMs && renewDeadlineMs > retryPeriodMs * JITTER) {
-    return { buckets, leaseDurationMs, renewDeadlineMs, retryPeriodMs };
+  if (leaseMs <= renewMs || renewMs <= retryMs * JITTER) {
+    const got = [leaseMs, renewMs, retryMs].map(formatDuration).join(', ');
+    const message = `expected lease-duration > renew-deadline > ${JITTER} × retry-period, got ${got}; all three are ignored`;
+    reader.problems.push(error(givenRenewMs ? 'renew-deadline' : 'retry-period', message));
+    ({ 'lease-duration': leaseMs, 'renew-deadline': renewMs, 'retry-period': retryMs } = last);
   }
-
-  const got = [leaseDurationMs, renewDeadlineMs, retryPeriodMs].map(formatDuration).join(', ');
-  reader.problems.push(
-    error(
-      renewMs === undefined ? 'retry-period' : 'renew-deadline',
-      `expected lease-duration > renew-deadline > ${JITTER} × retry-period, got ${got}; all three are ignored`,
-    ),
-  );
-  return { ...last, buckets };
+  return { 'lease-duration': leaseMs, 'renew-deadline': renewMs, 'retry-period': retryMs };
 }

@@ -1,4 +1,5 @@
-// The one table of settings. The parsers, `validate` and docs/settings.md all come from it.
+// The table of settings, one row each. Parsing, the types, annotations, the origins that `explain`
+// shows, `validate` and docs/settings.md all come from it.
 import * as is from './value-types.ts';
 
 export const MAP_NAMES = [
@@ -24,6 +25,10 @@ export interface Key<T = unknown> {
   readonly admitted?: is.ValueType<T>;
   /** Knative obeys whatever got past its webhook. We do too, as far as it is safe. */
   readonly tolerated?: is.ValueType<T>;
+  /** The setting's name in `RevisionSettings`, if it applies to each revision. */
+  readonly field?: string;
+  /** Turns the value into the field's, where it must be capped, rounded or rescaled. */
+  toField?(value: T): T;
   readonly doc: string;
 }
 
@@ -35,6 +40,10 @@ export const HPA_CLASS = 'hpa.autoscaling.knative.dev';
 export const MIN_TARGET = 0.01;
 
 const HOUR_MS = 3_600_000;
+/** Cuts a duration to 24 days, because Node's timers overflow just short of 25. */
+export const capWait = (ms: number): number => Math.min(ms, 24 * 24 * HOUR_MS);
+/** 1e15 is as good as unlimited, yet a product of two such numbers and a pod count is finite. */
+export const capNumber = (value: number): number => Math.min(value, 1e15);
 const map = 'config-autoscaler';
 const knative = (...names: string[]): string[] => names.map((name) => KNATIVE_PREFIX + name);
 const positive = is.number('above 0', (value) => value > 0);
@@ -47,9 +56,10 @@ export const KEYS = {
   class: { type: is.text, annotations: knative('class'),
     doc: `Which autoscaler handles the revision. tidegate handles only \`${KPA_CLASS}\`.` },
   metric: { fallback: 'concurrency', type: is.oneOf(['concurrency', 'rps']),
-    annotations: knative('metric'),
+    annotations: knative('metric'), field: 'metric',
     doc: 'Scale on requests in flight, or on requests per second.' },
   target: { type: is.numberFrom(MIN_TARGET), annotations: knative('target'), tolerated: positive,
+    field: 'total', toField: capNumber,
     doc: "One pod's capacity. For concurrency, a lower `containerConcurrency` wins." },
   'target-utilization-percentage': { type: is.numberFrom(1, 100), tolerated: positive,
     annotations: knative('target-utilization-percentage', 'targetUtilizationPercentage'),
@@ -63,16 +73,20 @@ export const KEYS = {
   'target-burst-capacity': { map, fallback: '211',
     type: is.number('of at least 0, or -1', (value) => value >= 0 || value === -1),
     annotations: knative('target-burst-capacity', 'targetBurstCapacity'),
+    field: 'targetBurstCapacity', toField: capNumber,
     doc: 'With less spare capacity than this, the activator stays in the path. -1 means always.' },
   'activator-capacity': { map, fallback: '100', type: is.numberFrom(1),
+    field: 'activatorCapacity', toField: capNumber,
     doc: 'The load that one activator is expected to carry.' },
   'stable-window': { map, fallback: '60s', type: is.secondsFrom(6000, HOUR_MS),
     annotations: knative('window'), tolerated: is.durationFrom(1000, HOUR_MS),
+    field: 'stableWindowMs', toField: (ms: number) => Math.ceil(ms / 1000) * 1000,
     doc: 'How far back load is averaged.' },
   'metric-aggregation-algorithm': { fallback: 'linear',
     type: is.oneOf(['linear', 'weighted-exponential'],
       (raw) => (raw === 'weightedExponential' ? 'weighted-exponential' : raw)),
     annotations: knative('metric-aggregation-algorithm', 'metricAggregationAlgorithm'),
+    field: 'algorithm',
     doc: 'Whether recent seconds count for more in the average.' },
   'panic-window-percentage': { map, fallback: '10', type: is.numberFrom(1, 100),
     annotations: knative('panic-window-percentage', 'panicWindowPercentage'),
@@ -83,59 +97,45 @@ export const KEYS = {
     type: is.number('above 100', (value) => value > 100),
     annotations: knative('panic-threshold-percentage', 'panicThresholdPercentage'),
     admitted: is.numberFrom(110, 1000), tolerated: positive,
+    field: 'panicThreshold', toField: (percent: number) => capNumber(percent / 100),
     doc: 'Panic begins when the short window needs this share of the ready pods.' },
   'max-scale-up-rate': { map, fallback: '1000', type: is.rate,
+    field: 'maxScaleUpRate', toField: capNumber,
     doc: 'The largest growth in one step, as a multiple of the ready pods.' },
   'max-scale-down-rate': { map, fallback: '2', type: is.rate,
+    field: 'maxScaleDownRate', toField: capNumber,
     doc: 'The largest shrinkage in one step, as a divisor of the ready pods.' },
   'scale-down-delay': { map, fallback: '0s', type: is.secondsFrom(0),
     annotations: knative('scale-down-delay', 'scaleDownDelay'),
     admitted: is.secondsFrom(0, HOUR_MS), tolerated: is.durationFrom(0),
+    field: 'scaleDownDelayMs', toField: capWait,
     doc: 'How long load must stay low before pods go.' },
   'min-scale': { map, fallback: '0', type: is.integerFrom(0),
-    annotations: knative('min-scale', 'minScale'),
+    annotations: knative('min-scale', 'minScale'), field: 'minScale',
     doc: 'The fewest pods while a route points at the revision. A lower `max-scale` wins.' },
   'max-scale': { map, fallback: '0', type: is.integerFrom(0),
-    annotations: knative('max-scale', 'maxScale'),
+    annotations: knative('max-scale', 'maxScale'), field: 'maxScale',
     doc: 'The most pods. 0 means no limit.' },
-  'max-scale-limit': { map, fallback: '0', type: is.integerFrom(0),
+  'max-scale-limit': { map, fallback: '0', type: is.integerFrom(0), field: 'maxScaleLimit',
     doc: "Caps `max-scale` in Knative's webhook, and tidegate's annotations. 0 means no limit." },
   'initial-scale': { map, fallback: '1', type: is.integerFrom(0),
-    annotations: knative('initial-scale', 'initialScale'),
+    annotations: knative('initial-scale', 'initialScale'), field: 'initialScale',
     doc: 'The pods a new revision must reach to be ready. 0 needs `allow-zero-initial-scale`.' },
   'allow-zero-initial-scale': { map, fallback: 'false', type: is.boolean,
     doc: 'Lets a new revision start with no pod.' },
   'activation-scale': { type: is.integerFrom(2), tolerated: is.integerFrom(0),
-    annotations: knative('activation-scale'),
+    annotations: knative('activation-scale'), field: 'activationScale', toField: (pods?: number) => pods ?? 0,
     doc: 'The fewest pods while there is any load.' },
-  'enable-scale-to-zero': { map, fallback: 'true', type: is.boolean,
+  'enable-scale-to-zero': { map, fallback: 'true', type: is.boolean, field: 'enableScaleToZero',
     doc: 'Lets an idle revision give up its last pod.' },
   'scale-to-zero-grace-period': { map, fallback: '30s', type: is.duration('above 0', (ms) => ms > 0),
+    field: 'gracePeriodMs', toField: capWait,
     doc: 'How long the activator must be in the path before the last pod goes.' },
   'scale-to-zero-pod-retention-period': { map, fallback: '0s', type: is.durationFrom(0),
     annotations: knative('scale-to-zero-pod-retention-period', 'scaleToZeroPodRetentionPeriod'),
     admitted: is.durationFrom(0, HOUR_MS), tolerated: is.durationFrom(0),
+    field: 'retentionMs', toField: capWait,
     doc: 'How long the last pod stays after the revision turns inactive.' },
-
-  'tidegate.policy': { map, fallback: 'adaptive', type: is.oneOf(['adaptive', 'knative']),
-    annotations: ['tidegate.dev/policy'],
-    doc: '`adaptive` learns spiky traffic. `knative` is the stock arithmetic.' },
-  'tidegate.max-hold': { map, fallback: '30m', type: is.durationFrom(0, 24 * HOUR_MS),
-    annotations: ['tidegate.dev/max-hold'],
-    doc: 'The longest that `adaptive` may keep an idle pod. `0s` turns holding off.' },
-  'tidegate.scrape-route': { map, fallback: 'auto', type: is.oneOf(['auto', 'service', 'direct']),
-    annotations: ['tidegate.dev/scrape-route'],
-    doc: 'Scrape through the private Service, by pod IP, or as the network allows.' },
-  'tidegate.max-metric-revisions': { map, fallback: '1000', type: is.integerFrom(0),
-    doc: 'Revisions with metric series of their own. The rest are summed under one label.' },
-  'tidegate.spare-pods': { fallback: '0', type: is.integerFrom(0),
-    annotations: ['tidegate.dev/spare-pods'],
-    doc: 'Pods to keep on top of what the load needs.' },
-  'tidegate.paused': { fallback: 'false', type: is.boolean, annotations: ['tidegate.dev/paused'],
-    doc: 'For incidents: leave the replica count as it is.' },
-  'tidegate.pinned-replicas': { type: is.integerFrom(0),
-    annotations: ['tidegate.dev/pinned-replicas'],
-    doc: 'For incidents: run this many pods, whatever the load, `min-scale`, `max-scale` or a pause.' },
 
   'mesh-compatibility-mode': { map: 'config-network', fallback: 'auto',
     type: is.oneOf(['auto', 'enabled', 'disabled'], (raw) => lowerCase(raw) || 'auto'),
@@ -145,7 +145,30 @@ export const KEYS = {
   'progress-deadline': { map: 'config-deployment', older: 'progressDeadline', fallback: '600s',
     type: is.secondsFrom(1000), annotations: ['serving.knative.dev/progress-deadline'],
     admitted: is.secondsFrom(0), tolerated: is.durationFrom(0),
+    field: 'progressDeadlineMs', toField: capWait,
     doc: 'How long a revision may take to start before it is scaled back to zero.' },
+
+  'tidegate.policy': { map, fallback: 'adaptive', type: is.oneOf(['adaptive', 'knative']),
+    annotations: ['tidegate.dev/policy'], field: 'policy',
+    doc: '`adaptive` learns spiky traffic. `knative` is the stock arithmetic.' },
+  'tidegate.max-hold': { map, fallback: '30m', type: is.durationFrom(0, 24 * HOUR_MS),
+    annotations: ['tidegate.dev/max-hold'], field: 'maxHoldMs',
+    doc: 'The longest that `adaptive` may keep an idle pod. `0s` turns holding off.' },
+  'tidegate.scrape-route': { map, fallback: 'auto', type: is.oneOf(['auto', 'service', 'direct']),
+    annotations: ['tidegate.dev/scrape-route'], field: 'scrapeRoute',
+    doc: 'Scrape through the private Service, by pod IP, or as the network allows.' },
+  'tidegate.max-metric-revisions': { map, fallback: '1000', type: is.integerFrom(0),
+    doc: 'Revisions with metric series of their own. The rest are summed under one label.' },
+  'tidegate.spare-pods': { fallback: '0', type: is.integerFrom(0),
+    annotations: ['tidegate.dev/spare-pods'], field: 'sparePods',
+    doc: 'Pods to keep on top of what the load needs.' },
+  'tidegate.paused': { fallback: 'false', type: is.boolean, annotations: ['tidegate.dev/paused'],
+    field: 'paused',
+    doc: 'For incidents: leave the replica count as it is.' },
+  'tidegate.pinned-replicas': { type: is.integerFrom(0),
+    annotations: ['tidegate.dev/pinned-replicas'], field: 'pinnedReplicas',
+    doc: 'For incidents: run this many pods, whatever the load, `min-scale`, `max-scale` or a pause.' },
+
   'loglevel.autoscaler': { map: 'config-logging', fallback: 'info',
     type: is.oneOf(['debug', 'info', 'warn', 'error'],
       (raw) => lowerCase(raw).replace(/^(d?panic|fatal)$/, 'error').replace('warning', 'warn')),
@@ -170,21 +193,28 @@ export const KEYS = {
     doc: 'The time between attempts to take or renew a Lease. Read at start.' },
 } as const satisfies Record<string, Key>;
 
-export type KeyName = keyof typeof KEYS;
-export type ValueOf<K extends KeyName> = NonNullable<ReturnType<(typeof KEYS)[K]['type']['read']>>;
-/** The names of the rows that have the given fields. */
-export type KeysWith<Fields> = {
-  [K in KeyName]: (typeof KEYS)[K] extends Fields ? K : never;
-}[KeyName];
-export type AutoscalerKey = KeysWith<{ map: 'config-autoscaler' }>;
-/** Durations are in milliseconds. */
-export type AutoscalerValues = { readonly [K in AutoscalerKey]: ValueOf<K> };
+type Table = typeof KEYS;
+export type KeyName = keyof Table;
+export type ValueOf<K extends KeyName> = NonNullable<ReturnType<Table[K]['type']['read']>>;
+/** A value for each key. Durations are in milliseconds. Only a key with no default can be unset. */
+export type Values = {
+  [K in KeyName]: ValueOf<K> | (Table[K] extends { fallback: string } ? never : undefined);
+};
+type FieldValue<K extends KeyName> = Table[K] extends { toField(value: never): infer T }
+  ? T
+  : Values[K];
+/** The values of the rows that name a `field`, under that name. */
+export type Fields = {
+  readonly [
+    K in KeyName as Table[K] extends { field: infer F extends string } ? F : never
+  ]: FieldValue<K>;
+};
 
 export const ROWS = Object.entries(KEYS) as readonly [KeyName, Key][];
 
-export function defaultOf<K extends KeysWith<{ fallback: string }>>(name: K): ValueOf<K> {
-  return KEYS[name].type.read(KEYS[name].fallback) as ValueOf<K>;
-}
+export const DEFAULTS = Object.fromEntries(
+  ROWS.map(([name, { type, fallback }]) => [name, fallback && type.read(fallback)]),
+) as Readonly<Values>;
 
 /** Keys of `config-autoscaler` that older releases of Knative read, and what to do now. */
 export const RETIRED: ReadonlyMap<string, string> = new Map([

@@ -1,72 +1,46 @@
 // Limits on the `tidegate.dev/` annotations. Knative's webhook enforces `max-scale-limit` on its own
 // annotations only, and a tenant can set ours on a PodAutoscaler at any time.
-import type { Annotated, AnnotatedKey, Overrides } from './annotations.ts';
-import { defaultOf, type AutoscalerValues } from './keys.ts';
+import type { KeyName } from './keys.ts';
 import { warning } from './problems.ts';
-import type { Problem, RevisionSettings } from './types.ts';
-
-type Limited = Pick<
-  RevisionSettings,
-  'maxScale' | 'maxScaleLimit' | 'sparePods' | 'paused' | 'pinnedReplicas'
->;
-
-const DEFAULT_SPARE_PODS = defaultOf('tidegate.spare-pods');
-const DEFAULT_PAUSED = defaultOf('tidegate.paused');
+import type { RevisionValues } from './revision-values.ts';
 
 /** An annotation, other than a pin, that can keep more pods than the cluster's settings would. */
-function keepsMorePods(cluster: AutoscalerValues, own: Overrides): AnnotatedKey | undefined {
-  if (own['tidegate.spare-pods']) return 'tidegate.spare-pods';
-  if (own['tidegate.paused']) return 'tidegate.paused';
-  if ((own['tidegate.max-hold'] ?? 0) > cluster['tidegate.max-hold']) return 'tidegate.max-hold';
+function keepsMorePods({ cluster, current }: RevisionValues): KeyName | undefined {
+  if (current['tidegate.spare-pods'] > 0) return 'tidegate.spare-pods';
+  if (current['tidegate.paused']) return 'tidegate.paused';
+  if (current['tidegate.max-hold'] > cluster['tidegate.max-hold']) return 'tidegate.max-hold';
   const addsHolds =
-    own['tidegate.policy'] === 'adaptive' && cluster['tidegate.policy'] === 'knative';
+    current['tidegate.policy'] === 'adaptive' && cluster['tidegate.policy'] === 'knative';
   return addsHolds ? 'tidegate.policy' : undefined;
 }
 
-export function limitOverrides(
-  cluster: AutoscalerValues,
-  { values: own, spellings }: Annotated,
-  reachable: boolean,
-): { limited: Limited; problems: Problem[] } {
-  const problems: Problem[] = [];
-  const tell = (name: AnnotatedKey, message: string): void => {
-    problems.push(warning(spellings[name] ?? name, message));
-  };
-  const maxScaleLimit = cluster['max-scale-limit'];
-  const limit = maxScaleLimit || Infinity;
+export function limitOverrides(values: RevisionValues, reachable: boolean): void {
+  const { current } = values;
+  const limit = current['max-scale-limit'] || Infinity;
 
   // A revision that is older than the limit may have a higher max-scale, or none. Knative obeys
   // that, and so do we, unless the revision uses our annotations to keep more pods.
-  let maxScale = own['max-scale'] ?? cluster['max-scale'];
-  const cause = keepsMorePods(cluster, own);
-  if (cause && (maxScale || Infinity) > limit) {
-    tell(cause, `may not take a revision past max-scale-limit ${limit}; using max-scale ${limit}`);
-    maxScale = limit;
+  const cause = keepsMorePods(values);
+  if (cause && (current['max-scale'] || Infinity) > limit) {
+    const message = `may not take a revision past max-scale-limit ${limit}`;
+    values.report(warning, cause, `${message}; using max-scale ${limit}`);
+    values.set('max-scale', limit, 'configmap');
   }
 
   if (!reachable) {
     // Spare pods get no warning: they belong in a template, so every old revision has them.
-    const ended = 'ignored, because no route points at the revision';
-    if (own['tidegate.paused']) tell('tidegate.paused', ended);
-    if (own['tidegate.pinned-replicas'] !== undefined) tell('tidegate.pinned-replicas', ended);
-    const none = { sparePods: 0, paused: false, pinnedReplicas: undefined };
-    return { limited: { maxScale, maxScaleLimit, ...none }, problems };
+    if (current['tidegate.spare-pods'] > 0) values.set('tidegate.spare-pods', 0, 'spec');
+    for (const name of ['tidegate.paused', 'tidegate.pinned-replicas'] as const) {
+      if (current[name] === values.cluster[name]) continue;
+      values.report(warning, name, 'ignored, because no route points at the revision');
+      values.set(name, values.cluster[name], 'spec');
+    }
   }
 
-  const withinLimit = (
-    name: 'tidegate.spare-pods' | 'tidegate.pinned-replicas',
-  ): number | undefined => {
-    const pods = own[name];
-    if (pods === undefined || pods <= limit) return pods;
-    tell(name, `${pods} is above max-scale-limit ${limit}; using ${limit}`);
-    return limit;
-  };
-  const limited = {
-    maxScale,
-    maxScaleLimit,
-    sparePods: withinLimit('tidegate.spare-pods') ?? DEFAULT_SPARE_PODS,
-    paused: own['tidegate.paused'] ?? DEFAULT_PAUSED,
-    pinnedReplicas: withinLimit('tidegate.pinned-replicas'),
-  };
-  return { limited, problems };
+  for (const name of ['tidegate.spare-pods', 'tidegate.pinned-replicas'] as const) {
+    const pods = current[name] ?? 0;
+    if (pods <= limit) continue;
+    values.report(warning, name, `${pods} is above max-scale-limit ${limit}; using ${limit}`);
+    values.set(name, limit, 'configmap');
+  }
 }

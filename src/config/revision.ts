@@ -1,28 +1,17 @@
-import {
-  readAnnotations,
-  type Annotated,
-  type AnnotatedKey,
-  type Overrides,
-} from './annotations.ts';
-import { MAX_WAIT_MS } from './autoscaler-map.ts';
+// Works out one revision's settings from the cluster's, its annotations and its spec.
 import type { ClusterConfig } from './cluster.ts';
-import { defaultOf, KNATIVE_PREFIX, KPA_CLASS, MIN_TARGET, type AutoscalerValues } from './keys.ts';
-import { originsOf } from './origins.ts';
+import { capNumber, KNATIVE_PREFIX, KPA_CLASS, MIN_TARGET, ROWS, type Fields } from './keys.ts';
+import { revisionOrigins } from './origins.ts';
 import { limitOverrides } from './overrides.ts';
 import { error, warning } from './problems.ts';
+import { clusterSource, RevisionValues } from './revision-values.ts';
 import { strayAnnotations } from './spelling.ts';
 import type { Problem, RevisionInput, RevisionSettings, SettingOrigin } from './types.ts';
 
-/** Knative's fixed share for rps; the ConfigMap's percentage is for concurrency only. */
+/** Knative's fixed share of capacity for rps. The ConfigMap's percentage is for concurrency only. */
 const RPS_UTILIZATION = 0.7;
-/** As good as unlimited, yet a product of two such numbers and a pod count stays finite. */
-const HUGE = 1e15;
 
-const DEFAULT_METRIC = defaultOf('metric');
-const DEFAULT_ALGORITHM = defaultOf('metric-aggregation-algorithm');
-
-const finite = (value: number): number => Math.min(value, HUGE);
-const wait = (ms: number): number => Math.min(ms, MAX_WAIT_MS);
+const FIELD_ROWS = ROWS.filter(([, row]) => row.field !== undefined);
 
 export function isOurClass(annotations: Readonly<Record<string, string>>): boolean {
   return annotations[`${KNATIVE_PREFIX}class`] === KPA_CLASS;
@@ -33,118 +22,93 @@ export function resolveRevision(
   config: ClusterConfig,
   input: RevisionInput,
 ): { settings: RevisionSettings; problems: Problem[] } {
-  const cluster = config.autoscaler;
-  const annotated = readAnnotations(input.annotations);
-  const own = annotated.values;
-  const either = <K extends AnnotatedKey & keyof AutoscalerValues>(name: K): AutoscalerValues[K] =>
-    (own[name] as AutoscalerValues[K] | undefined) ?? cluster[name];
-
-  const reachable = input.reachability !== 'Unreachable';
-  const containerConcurrency = input.containerConcurrency > 0 ? input.containerConcurrency : 0;
-  const { total, utilization } = capacity(cluster, own, containerConcurrency);
-  const burstCapacity = finite(either('target-burst-capacity'));
-  const windowMs = either('stable-window');
-  const panicSeconds = Math.round((windowMs * either('panic-window-percentage')) / 100 / 1000);
-  const initialScale = either('initial-scale');
-  const overrides = limitOverrides(cluster, annotated, reachable);
-
-  const settings: RevisionSettings = {
-    metric: own.metric ?? DEFAULT_METRIC,
-    algorithm: own['metric-aggregation-algorithm'] ?? DEFAULT_ALGORITHM,
-    target: Math.max(MIN_TARGET, finite(total * utilization)),
-    total: finite(total),
-    containerConcurrency,
-    targetBurstCapacity: burstCapacity,
-    scraped: burstCapacity !== -1,
-    activatorCapacity: finite(cluster['activator-capacity']),
-    panicThreshold: finite(either('panic-threshold-percentage') / 100),
-    stableWindowMs: Math.ceil(windowMs / 1000) * 1000, // A window is made of whole seconds.
-    panicWindowMs: Math.max(1, panicSeconds) * 1000,
-    maxScaleUpRate: finite(cluster['max-scale-up-rate']),
-    maxScaleDownRate: finite(cluster['max-scale-down-rate']),
-    scaleDownDelayMs: wait(either('scale-down-delay')),
-    reachable,
-    minScale: reachable ? either('min-scale') : 0, // May exceed maxScale, which then wins.
-    initialScale:
-      initialScale > 0 || cluster['allow-zero-initial-scale']
-        ? initialScale
-        : cluster['initial-scale'],
-    activationScale: own['activation-scale'] ?? 0,
-    enableScaleToZero: cluster['enable-scale-to-zero'],
-    gracePeriodMs: wait(cluster['scale-to-zero-grace-period']),
-    retentionMs: reachable ? wait(either('scale-to-zero-pod-retention-period')) : 0,
-    progressDeadlineMs: wait(own['progress-deadline'] ?? config.progressDeadlineMs),
-    policy: either('tidegate.policy'),
-    maxHoldMs: either('tidegate.max-hold'),
-    scrapeRoute: either('tidegate.scrape-route'),
-    ...overrides.limited,
-  };
-  const problems = [
-    ...annotated.problems,
-    ...conflicts(cluster, annotated),
-    ...overrides.problems,
-    ...strayAnnotations(input.annotations),
-  ];
-  return { settings, problems };
+  const values = new RevisionValues(config.autoscaler, input.annotations);
+  const settings = settingsOf(values, input);
+  return { settings, problems: [...values.problems, ...strayAnnotations(input.annotations)] };
 }
 
 /** The settings in force, each with the place that it comes from. */
 export function settingOrigins(config: ClusterConfig, input: RevisionInput): SettingOrigin[] {
-  const { settings } = resolveRevision(config, input);
-  return originsOf(settings, config, readAnnotations(input.annotations).values);
+  const values = new RevisionValues(config.autoscaler, input.annotations);
+  return revisionOrigins(values, settingsOf(values, input));
 }
 
-function capacity(
-  cluster: AutoscalerValues,
-  own: Overrides,
-  containerConcurrency: number,
-): { total: number; utilization: number } {
-  const percentage = own['target-utilization-percentage'];
-  const share = percentage === undefined ? undefined : percentage / 100;
-  if (own.metric === 'rps') {
-    const total = own.target ?? cluster['requests-per-second-target-default'];
-    return { total, utilization: share ?? RPS_UTILIZATION };
+/** Applies the rules that span several settings to `values`, and then reads the fields off it. */
+function settingsOf(values: RevisionValues, input: RevisionInput): RevisionSettings {
+  const { current } = values;
+  const reachable = input.reachability !== 'Unreachable';
+  const containerConcurrency = input.containerConcurrency > 0 ? input.containerConcurrency : 0;
+  const { capacity, utilization } = resolveCapacity(values, containerConcurrency);
+  checkScaleBounds(values);
+  limitOverrides(values, reachable);
+  if (!reachable) {
+    values.set('min-scale', 0, 'spec');
+    values.set('scale-to-zero-pod-retention-period', 0, 'spec');
   }
-  const total = Math.min(own.target ?? Infinity, containerConcurrency || Infinity);
+
+  const fields = FIELD_ROWS.map(([name, row]) => [
+    row.field,
+    row.toField?.(current[name]) ?? current[name],
+  ]);
+  const panicMs = (current['stable-window'] * current['panic-window-percentage']) / 100;
   return {
-    total: total === Infinity ? cluster['container-concurrency-target-default'] : total,
-    utilization: share ?? cluster['container-concurrency-target-percentage'],
+    target: Math.max(MIN_TARGET, capNumber(capacity * utilization)),
+    containerConcurrency,
+    scraped: current['target-burst-capacity'] !== -1,
+    panicWindowMs: Math.max(1, Math.round(panicMs / 1000)) * 1000,
+    reachable,
+    // Last, because a leading spread gives each object its own hidden class, which slows every read.
+    ...(Object.fromEntries(fields) as Fields),
   };
 }
 
-/** Faults between two values. An error is one that Knative's webhook refuses too. */
-function conflicts(cluster: AutoscalerValues, { values: own, spellings }: Annotated): Problem[] {
-  const problems: Problem[] = [];
-  const blame = (name: AnnotatedKey, message: string, report = error): void => {
-    problems.push(report(spellings[name] ?? name, message));
-  };
-  const { 'min-scale': ownMin, 'max-scale': ownMax, 'activation-scale': activation } = own;
-  const min = ownMin ?? cluster['min-scale'];
-  const max = ownMax ?? cluster['max-scale'];
+/** One pod's capacity, and the share of it to aim for. */
+function resolveCapacity(
+  values: RevisionValues,
+  containerConcurrency: number,
+): { capacity: number; utilization: number } {
+  const { metric, target, 'target-utilization-percentage': percentage } = values.current;
+  const rps = metric === 'rps';
+  const hardLimit = rps ? Infinity : containerConcurrency || Infinity;
+  let capacity = Math.min(target ?? Infinity, hardLimit);
+  if (capacity === Infinity) {
+    const key = rps ? 'requests-per-second-target-default' : 'container-concurrency-target-default';
+    capacity = values.cluster[key];
+    values.set('target', capacity, values.sourceOf(key));
+  } else if (capacity !== target) values.set('target', capacity, 'spec');
+
+  if (percentage !== undefined) return { capacity, utilization: percentage / 100 };
+  if (rps) return { capacity, utilization: RPS_UTILIZATION };
+  const key = 'container-concurrency-target-percentage';
+  values.set('target-utilization-percentage', 100 * values.cluster[key], values.sourceOf(key));
+  return { capacity, utilization: values.cluster[key] };
+}
+
+/** Reports pod counts that contradict each other. Knative's webhook refuses the errors too. */
+function checkScaleBounds(values: RevisionValues): void {
+  const { cluster, annotated } = values;
+  const { 'min-scale': min, 'max-scale': max, 'max-scale-limit': limit } = values.current;
+  const { 'min-scale': ownMin, 'max-scale': ownMax, 'activation-scale': activation } = annotated;
   if (max > 0 && min > max) {
-    const both = ownMin !== undefined && ownMax !== undefined;
     const message = `min-scale ${min} is above max-scale ${max}; max-scale wins`;
-    if (both) blame('min-scale', message);
+    if (ownMin !== undefined && ownMax !== undefined) values.report(error, 'min-scale', message);
     else {
       const key = ownMin === undefined ? 'max-scale' : 'min-scale';
-      blame(key, `${message} (the other is from config-autoscaler)`, warning);
+      values.report(warning, key, `${message} (the other is from config-autoscaler)`);
     }
   }
-  const limit = cluster['max-scale-limit'];
   if (limit > 0 && ownMax !== undefined && (ownMax === 0 || ownMax > limit)) {
-    blame('max-scale', `max-scale must be from 1 to max-scale-limit ${limit}, got ${ownMax}`);
+    const message = `max-scale must be from 1 to max-scale-limit ${limit}, got ${ownMax}`;
+    values.report(error, 'max-scale', message);
   }
-  if (own['initial-scale'] === 0 && !cluster['allow-zero-initial-scale']) {
-    blame(
-      'initial-scale',
-      'initial-scale may be 0 only if allow-zero-initial-scale is true; ignored',
-    );
+  if (annotated['initial-scale'] === 0 && !cluster['allow-zero-initial-scale']) {
+    const message = 'initial-scale may be 0 only if allow-zero-initial-scale is true; ignored';
+    values.report(error, 'initial-scale', message);
+    values.set('initial-scale', cluster['initial-scale'], clusterSource(cluster, 'initial-scale'));
   }
-  if (activation !== undefined && activation < (ownMin ?? 0)) {
-    blame('activation-scale', `activation-scale ${activation} is below min-scale ${min}`);
-  }
-  if (activation !== undefined && ownMax && activation > ownMax) {
-    blame('activation-scale', `activation-scale ${activation} is above max-scale ${max}`);
-  }
-  return problems;
+  if (activation === undefined) return;
+  const refuse = (fault: string): void =>
+    values.report(error, 'activation-scale', `activation-scale ${activation} is ${fault}`);
+  if (activation < (ownMin ?? 0)) refuse(`below min-scale ${min}`);
+  if (ownMax && activation > ownMax) refuse(`above max-scale ${max}`);
 }

@@ -1,48 +1,22 @@
-export type Policy = 'adaptive' | 'knative';
-export type ScrapeRoute = 'auto' | 'service' | 'direct';
+import type { Fields, ValueOf } from './keys.ts';
 
-/** Everything that decides one revision's scale, after ConfigMaps, annotations and spec. */
-export interface RevisionSettings {
-  readonly metric: 'concurrency' | 'rps';
-  readonly algorithm: 'linear' | 'weighted-exponential';
-  /** Per pod: the value aimed for, and the capacity. */
+export type Policy = ValueOf<'tidegate.policy'>;
+export type ScrapeRoute = ValueOf<'tidegate.scrape-route'>;
+
+/**
+ * Everything that decides one revision's scale, after ConfigMaps, annotations and spec. Most fields
+ * come from a row in keys.ts, which describes them. Those below are worked out from several.
+ */
+export interface RevisionSettings extends Fields {
+  /** The load to aim for on each pod: its capacity times the target utilization. */
   readonly target: number;
-  readonly total: number;
   /** The hard limit on requests in service per pod; 0 means none. */
   readonly containerConcurrency: number;
-  /** -1 keeps the activator in the path. */
-  readonly targetBurstCapacity: number;
   /** False when the burst capacity is -1: the activator then sees every request. */
   readonly scraped: boolean;
-  readonly activatorCapacity: number;
-  /** A ratio: 2 means 200 %. */
-  readonly panicThreshold: number;
-  readonly stableWindowMs: number;
   readonly panicWindowMs: number;
-  readonly maxScaleUpRate: number;
-  readonly maxScaleDownRate: number;
-  readonly scaleDownDelayMs: number;
+  /** False if no route points at the revision. Its minimum, retention, pin and pause are then off. */
   readonly reachable: boolean;
-  /** 0 while unreachable. */
-  readonly minScale: number;
-  /** 0 means no limit. */
-  readonly maxScale: number;
-  /** The most pods that a pin or a pause may keep, as they ignore `maxScale`. 0 means no limit. */
-  readonly maxScaleLimit: number;
-  readonly initialScale: number;
-  readonly activationScale: number;
-  readonly enableScaleToZero: boolean;
-  readonly gracePeriodMs: number;
-  /** 0 while unreachable. */
-  readonly retentionMs: number;
-  readonly progressDeadlineMs: number;
-  readonly policy: Policy;
-  readonly maxHoldMs: number;
-  readonly scrapeRoute: ScrapeRoute;
-  /** These three are off while unreachable, and the counts are within `maxScaleLimit`. */
-  readonly sparePods: number;
-  readonly paused: boolean;
-  readonly pinnedReplicas: number | undefined;
 }
 
 /** The parts of a PodAutoscaler that settings come from. */
@@ -53,7 +27,7 @@ export interface RevisionInput {
 }
 
 export interface NetworkSettings {
-  readonly meshMode: 'auto' | 'enabled' | 'disabled';
+  readonly meshMode: ValueOf<'mesh-compatibility-mode'>;
   readonly meshPodAddressability: boolean;
 }
 

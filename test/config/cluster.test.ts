@@ -107,9 +107,12 @@ test('election times that would allow two writers are ignored', () => {
 
 test('the newer spelling of a key wins', () => {
   const older = { progressDeadline: '30s' };
-  expect(apply('config-deployment', older).progressDeadlineMs).toBe(30_000);
+  expect(apply('config-deployment', older).autoscaler['progress-deadline']).toBe(30_000);
   const both = apply('config-deployment', { ...older, 'progress-deadline': '45s' });
-  expect(both).toMatchObject({ progressDeadlineMs: 45_000, said: [expect.any(String)] });
+  expect(both).toMatchObject({
+    autoscaler: { 'progress-deadline': 45_000 },
+    said: [expect.any(String)],
+  });
 });
 
 test('the mesh mode takes any letter case, and other text means auto', () => {

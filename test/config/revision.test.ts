@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { applyMap, DEFAULT_CONFIG } from '../../src/config/cluster.ts';
+import { ROWS } from '../../src/config/keys.ts';
 import { isOurClass, resolveRevision, settingOrigins } from '../../src/config/revision.ts';
 
 const K = 'autoscaling.knative.dev/';
@@ -93,4 +94,18 @@ test('each effective setting says where it came from', () => {
       { key: 'stable-window', value: '60s', source: 'default' },
     ]),
   );
+});
+
+const ANNOTATED_FIELDS = ROWS.filter(([, row]) => row.field && row.annotations);
+
+test.each(ANNOTATED_FIELDS)('the row of %s is enough to set its field and origin', (key, row) => {
+  const field = row.field!;
+  const candidates = ['2', '150', '7s', 'true', 'rps', 'weightedExponential', 'knative', 'direct'];
+  const raw = candidates.find((text) => (row.admitted ?? row.type).read(text) !== undefined);
+  const annotations = { [row.annotations![0]!]: raw };
+  const { settings, problems } = resolve(annotations);
+  expect(problems).toEqual([]);
+  expect(settings[field]).not.toEqual(resolve({}).settings[field]);
+  const origin = settingOrigins(DEFAULT_CONFIG, input(annotations)).find((o) => o.key === key);
+  expect(origin).toEqual({ key, value: row.type.show(row.type.read(raw!)), source: 'annotation' });
 });

@@ -1,14 +1,19 @@
 import { describe, expect, test } from 'vitest';
 import { applyMap, DEFAULT_CONFIG } from '../../src/config/cluster.ts';
+import { ROWS } from '../../src/config/keys.ts';
 import { readVectors } from '../support/vectors.ts';
 
 const DURATIONS = /window$|period$|delay$/;
+const KNATIVE_KEYS = ROWS.filter(
+  ([key, { map }]) => map === 'config-autoscaler' && !key.startsWith('tidegate.'),
+).map(([key]) => key);
 
 function load(data) {
   const { config, problems } = applyMap(DEFAULT_CONFIG, 'config-autoscaler', data);
-  const values = Object.entries(config.autoscaler)
-    .filter(([key]) => !key.startsWith('tidegate.'))
-    .map(([key, value]) => [key, DURATIONS.test(key) ? Number(value) / 1000 : value]);
+  const values = KNATIVE_KEYS.map((key) => {
+    const value = config.autoscaler[key];
+    return [key, DURATIONS.test(key) ? Number(value) / 1000 : value];
+  });
   const errors = problems.filter((problem) => problem.severity === 'error');
   return { values: Object.fromEntries(values), blamed: errors.map((problem) => problem.key) };
 }

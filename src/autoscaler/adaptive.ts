@@ -56,7 +56,7 @@ const servingPods = (fleet: Fleet): number => fleet.ready + fleet.unready;
 
 /** The pods to finish the requests in service and to clear the queue. They are not kept after. */
 function backlogPods({ settings, fleet }: Moment, reading: Reading, demand: Demand): number {
-  const { containerConcurrency, target, total } = settings;
+  const { containerConcurrency, target, capacityPerPod } = settings;
   const pods = servingPods(fleet);
   const slots = pods > 0 ? pods * (containerConcurrency || Infinity) : 0;
   const inService = Math.min(reading.concurrency, slots);
@@ -66,9 +66,12 @@ function backlogPods({ settings, fleet }: Moment, reading: Reading, demand: Dema
   let draining = 0;
   if (backlog > 0 && serviceSeconds === undefined) draining = podsFor(load + backlog, target);
   if (backlog > 0 && serviceSeconds !== undefined) {
-    draining = podsFor(load + backlog * Math.min(1, serviceSeconds / DRAIN_SECONDS), total);
+    draining = podsFor(
+      load + backlog * Math.min(1, serviceSeconds / DRAIN_SECONDS),
+      capacityPerPod,
+    );
   }
-  return Math.max(draining, podsFor(inService, total));
+  return Math.max(draining, podsFor(inService, capacityPerPod));
 }
 
 export class AdaptivePolicy {
@@ -99,7 +102,7 @@ export class AdaptivePolicy {
     // Bursts and backlogs are acted on at once, so they are sized only for load that is certain.
     const reading = confirmedPart(moment.reading);
     const noisyTarget = settings.target + samplingNoise(moment);
-    const full = Math.max(settings.total, noisyTarget);
+    const full = Math.max(settings.capacityPerPod, noisyTarget);
     this.#sampledAt = second;
     this.#capacity = servingPods(fleet) * full;
     const demand =

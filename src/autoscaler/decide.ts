@@ -46,7 +46,7 @@ export const createState = (
 
 export function numActivators(settings: RevisionSettings, ready: number): number {
   if (settings.targetBurstCapacity === 0) return MIN_ACTIVATORS;
-  const capacity = ready * settings.total + Math.max(0, settings.targetBurstCapacity);
+  const capacity = ready * settings.capacityPerPod + Math.max(0, settings.targetBurstCapacity);
   const needed = Math.ceil(capacity / settings.activatorCapacity);
   return Math.min(MAX_INT32, Math.max(MIN_ACTIVATORS, needed));
 }

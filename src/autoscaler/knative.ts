@@ -24,7 +24,7 @@ export function excessBurstCapacity(
   load: number,
 ): number {
   const burst = settings.targetBurstCapacity;
-  return burst > 0 ? Math.floor(ready * settings.total - burst - load) : burst;
+  return burst > 0 ? Math.floor(ready * settings.capacityPerPod - burst - load) : burst;
 }
 
 export const fewestByRate = (settings: RevisionSettings, ready: number): number =>

@@ -59,7 +59,7 @@ export const KEYS = {
     annotations: knative('metric'), field: 'metric',
     doc: 'Scale on requests in flight, or on requests per second.' },
   target: { type: is.numberFrom(MIN_TARGET), annotations: knative('target'), tolerated: positive,
-    field: 'total', toField: capNumber,
+    field: 'capacityPerPod', toField: capNumber,
     doc: "One pod's capacity. For concurrency, a lower `containerConcurrency` wins." },
   'target-utilization-percentage': { type: is.numberFrom(1, 100), tolerated: positive,
     annotations: knative('target-utilization-percentage', 'targetUtilizationPercentage'),

@@ -25,7 +25,7 @@ export function revisionOrigins(
   const { current } = values;
   // What to list instead, where the field is absent or in another form than the user writes.
   const instead: Partial<Values> = {
-    'target-utilization-percentage': rounded((100 * settings.target) / settings.total),
+    'target-utilization-percentage': rounded((100 * settings.target) / settings.capacityPerPod),
     'panic-window-percentage': current['panic-window-percentage'],
     'panic-threshold-percentage': rounded(settings.panicThreshold * 100),
     'max-scale-up-rate': current['max-scale-up-rate'],

@@ -55,7 +55,9 @@ export interface Outcome {
 /** Without a hard limit a pod still has a capacity; past it, requests wait inside the app. */
 function slotsPerPod({ settings, serviceTimeMs }: Simulation): number {
   if (settings.containerConcurrency > 0) return settings.containerConcurrency;
-  return settings.metric === 'rps' ? (settings.total * serviceTimeMs) / 1000 : settings.total;
+  return settings.metric === 'rps'
+    ? (settings.capacityPerPod * serviceTimeMs) / 1000
+    : settings.capacityPerPod;
 }
 
 function openingPods(run: Simulation): number {

@@ -48,8 +48,8 @@ function why({ reason, until }: RevisionDetail, now: number): string {
 
 function load({ sizing, settings, pods }: RevisionDetail): string {
   const unit = settings.metric === 'rps' ? 'requests a second' : 'requests in flight';
-  // The setting named `target` is the total, which surprises people unless the share is shown.
-  const share = `${amount((100 * settings.target) / settings.total)}% of ${amount(settings.total)}`;
+  // The setting named `target` is the capacity, which surprises people unless the share is shown.
+  const share = `${amount((100 * settings.target) / settings.capacityPerPod)}% of ${amount(settings.capacityPerPod)}`;
   const target = `The target is ${amount(settings.target)} per pod (${share})`;
   if (!sizing) return `${pods.ready > 0 ? 'Unknown' : 'None reported'}. ${target}.`;
   const needed = counted(Math.ceil(sizing.stable / settings.target), 'pod');

@@ -51,7 +51,7 @@ describe.each(['adaptive', 'knative'] as const)('%s', (policy) => {
   });
 
   test('sizes by arrivals for the rps metric', () => {
-    const app = new LiveRevision({ policy, metric: 'rps', target: 70, total: 100 });
+    const app = new LiveRevision({ policy, metric: 'rps', target: 70, capacityPerPod: 100 });
     app.requestsEach = 100;
     app.run(200, 6);
     expect(app.replicas).toBe(9);
@@ -108,7 +108,13 @@ describe.each(['adaptive', 'knative'] as const)('%s', (policy) => {
   });
 
   test('spare pods come on top of any load, and go with it (knative/serving#15812)', () => {
-    const app = new LiveRevision({ policy, sparePods: 2, maxScale: 6, target: 1, total: 1 });
+    const app = new LiveRevision({
+      policy,
+      sparePods: 2,
+      maxScale: 6,
+      target: 1,
+      capacityPerPod: 1,
+    });
     expect(app.run(130, 1).at(-1)).toBe(3);
     expect(app.plan.reason).toBe('spare-pods');
     expect(app.run(130, 5).at(-1)).toBe(6);
@@ -188,7 +194,7 @@ describe('flapping', () => {
     [135, 145, 3],
     [6995, 7005, 101],
   ])('load between %i and %i settles on %i pods (knative/serving#12765)', (low, high, pods) => {
-    const app = new LiveRevision({ target: 70, total: 100, containerConcurrency: 0 });
+    const app = new LiveRevision({ target: 70, capacityPerPod: 100, containerConcurrency: 0 });
     for (const load of [low, high, low, high]) app.run(90, load);
     for (let i = 0; i < 20; i++) {
       expect([...app.run(90, low), ...app.run(90, high)]).toEqual([pods, pods]);
@@ -208,7 +214,7 @@ describe('flapping', () => {
     expect([...app.run(1, 13), ...app.run(20, 32)]).toEqual([5, 5]);
   });
 
-  const big = { target: 70, total: 100, containerConcurrency: 0 };
+  const big = { target: 70, capacityPerPod: 100, containerConcurrency: 0 };
 
   test.each([10, 100])(
     'a request every %i s does not flap the route (knative/serving#11926)',

@@ -101,8 +101,8 @@ describe('adaptive, where queues build', () => {
     { containerConcurrency: 10, targetBurstCapacity: 211 },
     { containerConcurrency: 10, targetBurstCapacity: 0 },
     { containerConcurrency: 0, targetBurstCapacity: 0 },
-    { containerConcurrency: 1, total: 1, target: 0.7, targetBurstCapacity: 211 },
-    { containerConcurrency: 1, total: 1, target: 0.7, targetBurstCapacity: 0 },
+    { containerConcurrency: 1, capacityPerPod: 1, target: 0.7, targetBurstCapacity: 211 },
+    { containerConcurrency: 1, capacityPerPod: 1, target: 0.7, targetBurstCapacity: 0 },
   ])('sampling noise does not lift it above knative: %o', (settings) => {
     const rate = 100.5 * (settings.target ?? 7);
     const [ours, theirs] = [{}, KNATIVE].map((policy) =>

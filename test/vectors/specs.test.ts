@@ -9,6 +9,7 @@ for (const [index, { input, webhookAccepts, spec }] of readVectors('specs').case
     const { settings, problems } = resolveRevision(config, input);
     expect({
       ...settings,
+      total: settings.capacityPerPod,
       stableWindowSeconds: settings.stableWindowMs / 1000,
       panicWindowSeconds: settings.panicWindowMs / 1000,
       scaleDownDelaySeconds: settings.scaleDownDelayMs / 1000,

@@ -20,6 +20,7 @@ const PURE = LAYERS.at(-1);
 /** The parts that may import each library. */
 const LIBRARIES = {
   '@bufbuild/protobuf': ['protocol'],
+  '@exodus/bytes': ['runtime'],
   '@kubernetes/client-node': ['kube', 'sharding'],
   commander: ['cli'],
   'csv-parse': ['simulator'],

@@ -1,4 +1,5 @@
 import { createReadStream } from 'node:fs';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 
 /** Something is wrong with what the user gave us. The message is meant for them. */
 export class InputError extends Error {
@@ -16,7 +17,7 @@ const READ_FAILURES: Readonly<Record<string, string>> = {
   EACCES: 'permission denied',
 };
 
-/** Reads a file, or standard input for `-`, as text with `\n` line ends and no BOM. */
+/** Reads a file, or standard input for `-`, as text with `\n` line ends. */
 export async function readTextFile(path: string, maxBytes: number): Promise<string> {
   const chunks: Buffer[] = [];
   let size = 0;
@@ -34,25 +35,14 @@ export async function readTextFile(path: string, maxBytes: number): Promise<stri
   return decodeText(Buffer.concat(chunks));
 }
 
+/** Reads UTF-8, or the encoding that a byte-order mark names. */
 export function decodeText(bytes: Buffer): string {
-  const start = bytes.toString('hex', 0, 4);
-  if (start.startsWith('1f8b')) throw new InputError('this is a gzip file; unpack it first');
-  if (start === '504b0304') {
-    throw new InputError('this is a zip archive or a spreadsheet; unpack it, or save it as text');
+  const text = legacyHookDecode(bytes, 'utf-8');
+  if (text.includes('\0')) {
+    throw new InputError(
+      'this is not text in UTF-8, or in UTF-16 with a byte-order mark; unpack it, or save it as UTF-8',
+    );
   }
-  const text = decode(bytes, start);
-  if (text.includes('\0')) throw new InputError('this is not UTF-8 or UTF-16 text');
-  // Files joined with `cat` keep the BOM of each part.
+  // Files joined with `cat` keep the byte-order mark of each part.
   return text.replace(/\r{0,2}\n|\r/g, '\n').replace(/^\ufeff+/gm, '');
-}
-
-function decode(bytes: Buffer, start: string): string {
-  // Without a BOM, UTF-16 shows in the zero half of its first two characters.
-  if (/^(fffe|..00..00)/.test(start)) return new TextDecoder('utf-16le').decode(bytes);
-  if (/^(feff|00..00..)/.test(start)) return new TextDecoder('utf-16be').decode(bytes);
-  try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
-  } catch {
-    return bytes.toString('latin1'); // A Windows code page; what we read in it is ASCII anyway.
-  }
 }

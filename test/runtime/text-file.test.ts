@@ -11,15 +11,19 @@ test.each([
   ['UTF-8 with a BOM', Buffer.from(`\ufeff${TEXT}`)],
   ['UTF-16LE', Buffer.from(`\ufeff${TEXT}`, 'utf16le')],
   ['UTF-16BE', Buffer.from(`\ufeff${TEXT}`, 'utf16le').swap16()],
-  ['UTF-16 without a BOM', Buffer.from(TEXT, 'utf16le')],
-  ['Latin-1', Buffer.from(TEXT, 'latin1')],
   ['CRLF', Buffer.from(TEXT.replaceAll('\n', '\r\n'))],
   ['CR', Buffer.from(TEXT.replaceAll('\n', '\r'))],
 ])('decodes %s', (_, bytes) => expect(decodeText(bytes)).toBe(TEXT));
 
-test('names what is not text', () => {
-  expect(() => decodeText(gzipSync(TEXT))).toThrow('gzip');
-  expect(() => decodeText(Buffer.from([1, 2, 3, 0, 0]))).toThrow('not UTF-8 or UTF-16');
+test('a file in a Windows code page opens, with its ASCII intact', () => {
+  expect(decodeText(Buffer.from('# café\r\nb: 2\r\n', 'latin1'))).toBe('# caf\ufffd\nb: 2\n');
+});
+
+test.each([
+  ['a gzip file', gzipSync(TEXT)],
+  ['UTF-16 without a BOM', Buffer.from(TEXT, 'utf16le')],
+])('%s is refused, with what to do', (_, bytes) => {
+  expect(() => decodeText(bytes)).toThrow('unpack it, or save it as UTF-8');
 });
 
 test('reads up to the limit and no further, and says why a path cannot be read', async () => {

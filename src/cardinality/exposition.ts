@@ -3,9 +3,12 @@
 import { FAMILIES, type Family, type MeasuredRevision } from './families.ts';
 
 /** No Kubernetes name starts with an underscore, so this cannot collide with a revision. */
-export const OVERFLOW = '_overflow';
+const OVERFLOW = '_overflow';
 
-/** About 64 KiB, which is a socket's buffer and well under a millisecond of work. */
+/**
+ * About 64 KiB, which is a socket's buffer and well under a millisecond of work.
+ * Test: "the event loop runs between small chunks".
+ */
 const LINES_PER_CHUNK = 250;
 
 /** Knative's exporter adds these to its series, so a query may select on them. */

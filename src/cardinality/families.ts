@@ -18,7 +18,7 @@ export interface MeasuredRevision {
 export interface Family extends MetricName {
   /** Undefined means no series: an unknown value is not zero. */
   readonly read: (revision: MeasuredRevision) => number | undefined;
-  /** Whether a sum over revisions means anything, and so has a place in the overflow. */
+  /** Whether the revisions past the series limit are summed into one `_overflow` series. */
   readonly summed: boolean;
 }
 

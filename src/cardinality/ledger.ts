@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Metrics } from '../runtime/metrics.ts';
 
-// 2^14 one-byte registers: 16 KiB, for a standard error under 1 %.
+// 2^14 one-byte registers: 16 KiB, for a standard error under 1 %. Test: "within 3 percent".
 const INDEX_BITS = 14;
 const REGISTERS = 2 ** INDEX_BITS;
 
@@ -22,15 +22,18 @@ class DistinctCount {
       sum += 2 ** -rank;
       if (rank === 0) empty++;
     }
-    // Up to about three values a register, the share of empty ones is the better measure.
-    const byEmpty = REGISTERS * Math.log(REGISTERS / empty);
-    if (byEmpty <= 3 * REGISTERS) return Math.round(byEmpty);
+    // Up to about three values a register, linear counting of the empty ones is more accurate.
+    const linearCount = REGISTERS * Math.log(REGISTERS / empty);
+    if (linearCount <= 3 * REGISTERS) return Math.round(linearCount);
     // The constant is HyperLogLog's bias correction for many registers, 1 / (2 ln 2).
     return Math.round(REGISTERS ** 2 / (2 * Math.LN2 * sum));
   }
 }
 
-/** What a sidecar that never forgets would have to remember because of this process. */
+/**
+ * Counts the distinct hosts and IP addresses that this process has connected to. A mesh sidecar may
+ * keep state and metric series for each of them, and never drop it.
+ */
 export class AddressLedger {
   readonly #hosts = new DistinctCount();
   readonly #addresses = new DistinctCount();

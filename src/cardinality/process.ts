@@ -5,15 +5,18 @@ import { getHeapStatistics } from 'node:v8';
 import type { Clock, Timer } from '../runtime/clock.ts';
 import type { MetricRegistry } from './registry.ts';
 
-/** Catches every stall longer than this, and a sample of the shorter ones. */
+/** Every longer stall is seen, and some shorter ones. Test: "a stall of the event loop is measured". */
 const DELAY_PERIOD_MS = 250;
 const DELAY_BOUNDS_SECONDS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 5];
 
 export function watchProcess(registry: MetricRegistry, clock: Clock): Timer {
-  registry.total({ name: 'process_cpu_seconds_total', help: 'User and system CPU time.' }, () => {
-    const { user, system } = process.cpuUsage();
-    return (user + system) / 1e6;
-  });
+  registry.counterFrom(
+    { name: 'process_cpu_seconds_total', help: 'User and system CPU time.' },
+    () => {
+      const { user, system } = process.cpuUsage();
+      return (user + system) / 1e6;
+    },
+  );
   registry.gauge({ name: 'process_resident_memory_bytes', help: 'Resident memory.' }, () =>
     process.memoryUsage.rss(),
   );
@@ -37,19 +40,19 @@ export function watchProcess(registry: MetricRegistry, clock: Clock): Timer {
   return watchEventLoop(registry, clock);
 }
 
-/** A histogram, since a maximum that each scrape resets is wrong once two servers scrape. */
+/** Uses a histogram: a maximum that each scrape resets would be wrong with two Prometheus servers. */
 function watchEventLoop(registry: MetricRegistry, clock: Clock): Timer {
   const delay = registry.histogram(
     { name: 'tidegate_event_loop_delay_seconds', help: 'How late a timer fires.' },
     DELAY_BOUNDS_SECONDS,
   );
-  const arm = (): Timer => {
+  const schedule = (): Timer => {
     const due = clock.now() + DELAY_PERIOD_MS;
     return clock.after(DELAY_PERIOD_MS, () => {
       delay.observe(Math.max(0, clock.now() - due) / 1000);
-      timer = arm();
+      timer = schedule();
     });
   };
-  let timer = arm();
+  let timer = schedule();
   return { cancel: () => timer.cancel() };
 }

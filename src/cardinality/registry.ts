@@ -1,6 +1,7 @@
 // The only module that imports prom-client.
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import * as prom from 'prom-client';
+import { keyOf } from '../protocol/stat.ts';
 import type { Clock } from '../runtime/clock.ts';
 import type {
   Counter,
@@ -18,34 +19,34 @@ export const METRICS_CONTENT_TYPE = prom.prometheusContentType;
 
 type Read = () => number | Promise<number>;
 
-/** In pods: those it has, plus those its load would fill. */
+/** Ranks a revision for the series budget: its ready pods, plus the pods that its load needs. */
 const busynessOf = ({ pods, sizing, settings }: MeasuredRevision): number =>
   pods.ready + ((sizing?.stable ?? 0) / settings.target || 0);
 
 export class MetricRegistry implements Metrics {
   readonly #clock: Clock;
   readonly #registry = new prom.Registry();
-  /** By metric name, then by label value. Several parts may each add values to one metric. */
+  /** By metric name, then by label value. Several modules may each add values to one metric. */
   readonly #readers = new Map<string, Map<string, Read>>();
-  readonly #tallies = new Map<string, Map<string, { count: number }>>();
+  readonly #counts = new Map<string, Map<string, { count: number }>>();
   readonly #budget = new SeriesBudget();
   readonly #swaps: Counter;
   readonly #readErrors: Counter;
-  #latest = { limit: 0, own: 0, overflow: 0 };
+  #lastScrape = { limit: 0, own: 0, overflow: 0 };
 
   constructor(clock: Clock) {
     this.#clock = clock;
     this.gauge(
       { name: 'tidegate_metric_revisions', help: 'Revisions with series of their own.' },
-      () => this.#latest.own,
+      () => this.#lastScrape.own,
     );
     this.gauge(
       { name: 'tidegate_metric_revisions_limit', help: 'The most that may have their own series.' },
-      () => this.#latest.limit,
+      () => this.#lastScrape.limit,
     );
     this.gauge(
       { name: 'tidegate_metric_revisions_overflow', help: 'Revisions summed in the overflow.' },
-      () => this.#latest.overflow,
+      () => this.#lastScrape.overflow,
     );
     this.#swaps = this.counter({
       name: 'tidegate_metric_revision_swaps_total',
@@ -58,22 +59,22 @@ export class MetricRegistry implements Metrics {
   }
 
   counter(metric: MetricName): Counter {
-    const tally = this.#tally(metric, undefined, '');
-    return { add: (amount = 1) => void (tally.count += amount) };
+    const series = this.#countOf(metric, undefined, '');
+    return { add: (amount = 1) => void (series.count += amount) };
   }
 
   counterBy<V extends string>(metric: LabelledMetric<V>): LabelledCounter<V> {
-    const tallies = new Map(metric.values.map((v) => [v, this.#tally(metric, metric.label, v)]));
+    const counts = new Map(metric.values.map((v) => [v, this.#countOf(metric, metric.label, v)]));
     return {
       add(value, amount = 1) {
-        const tally = tallies.get(value);
-        if (tally) tally.count += amount;
+        const series = counts.get(value);
+        if (series) series.count += amount;
       },
     };
   }
 
-  /** A counter that something else keeps, such as the kernel. */
-  total(metric: MetricName, read: Read): void {
+  /** A counter whose value is kept elsewhere, such as in the kernel. */
+  counterFrom(metric: MetricName, read: Read): void {
     this.#readersOf(prom.Counter, metric, undefined).set('', read);
   }
 
@@ -95,7 +96,7 @@ export class MetricRegistry implements Metrics {
   /** The text of /metrics. The event loop gets a turn after each chunk of revisions. */
   async *render(revisions: Iterable<MeasuredRevision>, limit: number): AsyncGenerator<string> {
     const { own, overflow } = this.#split(revisions, limit);
-    this.#latest = { limit, own: own.length, overflow: overflow.length };
+    this.#lastScrape = { limit, own: own.length, overflow: overflow.length };
     yield await this.#renderProcessWide();
     for (const chunk of revisionChunks(own, overflow)) {
       await nextTurn();
@@ -107,7 +108,7 @@ export class MetricRegistry implements Metrics {
     revisions: Iterable<MeasuredRevision>,
     limit: number,
   ): Record<'own' | 'overflow', MeasuredRevision[]> {
-    const keyed = Array.from(revisions, (r) => [`${r.namespace}/${r.name}`, r] as const);
+    const keyed = Array.from(revisions, (revision) => [keyOf(revision), revision] as const);
     const busyness = new Map(keyed.map(([key, revision]) => [key, busynessOf(revision)]));
     this.#swaps.add(this.#budget.update(busyness, limit, this.#clock.now()));
     const own: MeasuredRevision[] = [];
@@ -122,20 +123,20 @@ export class MetricRegistry implements Metrics {
       try {
         text += `${await this.#registry.getSingleMetricAsString(name)}\n`;
       } catch {
-        // One broken gauge must not blind the operator to all the others.
+        // One gauge that throws must not fail the whole scrape.
         this.#readErrors.add();
       }
     }
     return text;
   }
 
-  /** Counting is on the hot paths, so it is one addition; prom-client would hash the labels. */
-  #tally(metric: MetricName, label: string | undefined, value: string): { count: number } {
-    const tallies = this.#tallies.get(metric.name) ?? new Map<string, { count: number }>();
-    const tally = tallies.get(value) ?? { count: 0 };
-    this.#tallies.set(metric.name, tallies.set(value, tally));
-    this.#readersOf(prom.Counter, metric, label).set(value, () => tally.count);
-    return tally;
+  /** The number behind one series of a counter. prom-client would hash the labels at every add. */
+  #countOf(metric: MetricName, label: string | undefined, value: string): { count: number } {
+    const counts = this.#counts.get(metric.name) ?? new Map<string, { count: number }>();
+    const series = counts.get(value) ?? { count: 0 };
+    this.#counts.set(metric.name, counts.set(value, series));
+    this.#readersOf(prom.Counter, metric, label).set(value, () => series.count);
+    return series;
   }
 
   #readersOf(

@@ -4,7 +4,7 @@ import { readElectionTimes } from './election-map.ts';
 import { DEFAULTS, KEYS, ROWS, type MapName, type ValueOf, type Values } from './keys.ts';
 import { MapReader } from './map-reader.ts';
 import { error, expected, warning } from './problems.ts';
-import { strayKeys } from './spelling.ts';
+import { unknownKeyWarnings } from './spelling.ts';
 import type { ElectionSettings, NetworkSettings, Problem } from './types.ts';
 import type { Endpoint } from './value-types.ts';
 
@@ -12,10 +12,10 @@ export { MAP_NAMES, type MapName } from './keys.ts';
 
 type LogLevel = ValueOf<'loglevel.autoscaler'>;
 
-/** What the ConfigMaps mean. Plain data: two that are deeply equal behave alike. */
+/** The parsed ConfigMaps. It is plain data, so a deep comparison tells whether anything changed. */
 export interface ClusterConfig {
-  /** Every setting by its key, from whichever ConfigMap holds it. The other fields repeat some. */
-  readonly autoscaler: Readonly<Values>;
+  /** Every setting by its key. The fields below repeat some, in the form that their users take. */
+  readonly values: Readonly<Values>;
   readonly maxMetricRevisions: number;
   readonly network: NetworkSettings;
   readonly logLevel: LogLevel;
@@ -24,7 +24,7 @@ export interface ClusterConfig {
 }
 
 const configOf = (values: Values): ClusterConfig => ({
-  autoscaler: values,
+  values,
   maxMetricRevisions: values['tidegate.max-metric-revisions'],
   network: {
     meshMode: values['mesh-compatibility-mode'],
@@ -43,11 +43,11 @@ const configOf = (values: Values): ClusterConfig => ({
 export const DEFAULT_CONFIG = configOf(DEFAULTS);
 
 /**
- * Takes in the whole of one ConfigMap (`{}` if it is gone). A key with a bad value keeps the value
+ * Applies the whole of one ConfigMap (`{}` if it is gone). A key with a bad value keeps the value
  * it has in `last`; an absent key returns to its default.
  */
 export function applyMap(
-  { autoscaler: last }: ClusterConfig,
+  { values: last }: ClusterConfig,
   map: MapName,
   data: Readonly<Record<string, string>>,
 ): { config: ClusterConfig; problems: Problem[] } {
@@ -60,10 +60,13 @@ export function applyMap(
   }
   const values = { ...last, ...read };
   if (map === 'config-autoscaler') resolveConflicts(values, last, reader.problems);
-  return { config: configOf(values), problems: [...reader.problems, ...strayKeys(map, data)] };
+  return {
+    config: configOf(values),
+    problems: [...reader.problems, ...unknownKeyWarnings(map, data)],
+  };
 }
 
-/** The keys that their rows alone do not say how to read. Undefined stands for the default. */
+/** Reads the keys that need more than their row says. Undefined stands for the default. */
 function readSpecialKeys(map: MapName, reader: MapReader, last: Values): Partial<Values> {
   switch (map) {
     case 'config-autoscaler':

@@ -17,13 +17,14 @@ export interface Key<T = unknown> {
   readonly map?: MapName;
   /** An older spelling in the ConfigMap, which loses if both are set. */
   readonly older?: string;
+  /** The default, as a user would write it. */
   readonly fallback?: string;
   readonly type: is.ValueType<T>;
   /** The annotation's spellings. Only the first one present is looked at. */
   readonly annotations?: readonly string[];
   /** What Knative's webhook admits in the annotation, where that is not `type`. */
   readonly admitted?: is.ValueType<T>;
-  /** Knative obeys whatever got past its webhook. We do too, as far as it is safe. */
+  /** What is reported as an error but still obeyed, because Knative's autoscaler obeys it. */
   readonly tolerated?: is.ValueType<T>;
   /** The setting's name in `RevisionSettings`, if it applies to each revision. */
   readonly field?: string;
@@ -178,10 +179,11 @@ export const KEYS = {
     doc: 'Prometheus metrics are served whatever this says. OTLP export is not supported.' },
   'metrics-endpoint': { map: 'config-observability', type: is.endpoint,
     doc: 'Where to serve metrics, if `metrics-protocol` is `prometheus`. Read at start.' },
-  // Knative's own limit.
+  // Knative also allows at most 10 buckets.
   buckets: { map: 'config-leader-election', fallback: '1', type: is.integerFrom(1, 10),
     doc: 'The number of Leases that revisions are shared among. Read at start.' },
-  // A Lease counts in whole seconds. Knative's 60s would leave a crash uncovered for a minute.
+  // A Lease counts in whole seconds. With Knative's default of 60s, nothing would scale for a
+  // minute after the holder crashes.
   'lease-duration': { map: 'config-leader-election', older: 'leaseDuration', fallback: '15s',
     type: is.durationFrom(1000, 24 * HOUR_MS),
     doc: 'How long other replicas wait for a silent holder. Read at start.' },

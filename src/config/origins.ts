@@ -7,9 +7,9 @@ import type { RevisionSettings, SettingOrigin } from './types.ts';
 /** Drops the floating-point error that a product or a quotient leaves in the last digits. */
 const rounded = (value: number): number => Number(value.toPrecision(12));
 
-export function mapOrigins({ autoscaler: values }: ClusterConfig, map: MapName): SettingOrigin[] {
+export function mapOrigins({ values }: ClusterConfig, map: MapName): SettingOrigin[] {
   return ROWS.filter(([key, row]) => row.map === map && values[key] !== undefined)
-    .filter(([key]) => key !== 'metrics-protocol') // It cannot be changed.
+    .filter(([key]) => key !== 'metrics-protocol') // It is always `prometheus`.
     .map(([key, { type }]) => ({
       key,
       value: type.show(values[key]),

@@ -4,7 +4,7 @@ import type { KeyName } from './keys.ts';
 import { warning } from './problems.ts';
 import type { RevisionValues } from './revision-values.ts';
 
-/** An annotation, other than a pin, that can keep more pods than the cluster's settings would. */
+/** Names an annotation, other than `pinned-replicas`, that can keep more pods than the cluster's settings would. */
 function keepsMorePods({ cluster, current }: RevisionValues): KeyName | undefined {
   if (current['tidegate.spare-pods'] > 0) return 'tidegate.spare-pods';
   if (current['tidegate.paused']) return 'tidegate.paused';

@@ -1,7 +1,7 @@
 import type { Problem } from './types.ts';
 
-/** Enough to recognise a value or a key, while a pasted file cannot flood a log. */
-const MAX_SHOWN = 100;
+/** Enough to recognise a value, but a pasted file cannot flood a log. Test: "a long value is cut". */
+const MAX_SHOWN_CHARS = 100;
 
 export const error = (key: string, message: string): Problem => ({
   severity: 'error',
@@ -16,10 +16,10 @@ export const warning = (key: string, message: string): Problem => ({
 });
 
 function shorten(text: string): string {
-  return text.length > MAX_SHOWN ? `${text.slice(0, MAX_SHOWN)}…` : text;
+  return text.length > MAX_SHOWN_CHARS ? `${text.slice(0, MAX_SHOWN_CHARS)}…` : text;
 }
 
-/** Spells out control and invisible characters, so that they neither act nor hide. */
+/** Escapes control and invisible characters, so that a terminal shows them and does not run them. */
 export function printable(text: string): string {
   return text.replace(
     /(?! )[\p{C}\p{Z}]/gu,
@@ -33,6 +33,6 @@ export const expected = (expects: string, raw: string): string =>
   `expected ${expects}, got ${quote(raw)}${unitHint(expects, raw)}`;
 
 function unitHint(expects: string, raw: string): string {
-  const bare = expects.startsWith('a duration') && /^[1-9]\d{0,9}$/.test(raw);
-  return bare ? `; it needs a unit, as in "${raw}s"` : '';
+  const lacksUnit = expects.startsWith('a duration') && /^[1-9]\d{0,9}$/.test(raw);
+  return lacksUnit ? `; it needs a unit, as in "${raw}s"` : '';
 }

@@ -12,7 +12,7 @@ const BY_ANNOTATION = new Map(
 export const clusterSource = (cluster: Values, name: KeyName): Source =>
   cluster[name] === DEFAULTS[name] ? 'default' : 'configmap';
 
-/** One revision's values while they are worked out: where each comes from, and what is wrong. */
+/** One revision's values by key, with the source of each and the problems found so far. */
 export class RevisionValues {
   readonly cluster: Readonly<Values>;
   /** The values of the annotations that can be obeyed. */

@@ -5,7 +5,7 @@ import { revisionOrigins } from './origins.ts';
 import { limitOverrides } from './overrides.ts';
 import { error, warning } from './problems.ts';
 import { clusterSource, RevisionValues } from './revision-values.ts';
-import { strayAnnotations } from './spelling.ts';
+import { unknownAnnotationWarnings } from './spelling.ts';
 import type { Problem, RevisionInput, RevisionSettings, SettingOrigin } from './types.ts';
 
 /** Knative's fixed share of capacity for rps. The ConfigMap's percentage is for concurrency only. */
@@ -22,14 +22,17 @@ export function resolveRevision(
   config: ClusterConfig,
   input: RevisionInput,
 ): { settings: RevisionSettings; problems: Problem[] } {
-  const values = new RevisionValues(config.autoscaler, input.annotations);
+  const values = new RevisionValues(config.values, input.annotations);
   const settings = settingsOf(values, input);
-  return { settings, problems: [...values.problems, ...strayAnnotations(input.annotations)] };
+  return {
+    settings,
+    problems: [...values.problems, ...unknownAnnotationWarnings(input.annotations)],
+  };
 }
 
 /** The settings in force, each with the place that it comes from. */
 export function settingOrigins(config: ClusterConfig, input: RevisionInput): SettingOrigin[] {
-  const values = new RevisionValues(config.autoscaler, input.annotations);
+  const values = new RevisionValues(config.values, input.annotations);
   return revisionOrigins(values, settingsOf(values, input));
 }
 

@@ -15,7 +15,7 @@ export interface RevisionSettings extends Fields {
   /** False when the burst capacity is -1: the activator then sees every request. */
   readonly scraped: boolean;
   readonly panicWindowMs: number;
-  /** False if no route points at the revision. Its minimum, retention, pin and pause are then off. */
+  /** False if no route points at the revision. See `settingsOf` for what that turns off. */
   readonly reachable: boolean;
 }
 

@@ -2,8 +2,9 @@ import { formatDuration, goBool, goDurationMs, goFloat, goInt32 } from './go-val
 
 /** How one kind of value is read, described and shown. */
 export interface ValueType<T> {
-  /** Completes "expected …". */
+  /** The words that follow "expected" in an error message. */
   readonly expects: string;
+  /** Undefined if the text is not such a value. */
   read(raw: string): T | undefined;
   show(value: T): string;
 }
@@ -59,7 +60,7 @@ function rangeText(min: number, max: number, show: (value: number) => string): s
 /** `Inf` is allowed, because for a rate it has a plain meaning: no limit. */
 export const rate = checked('a number above 1', goFloat, (value) => value > 1);
 
-/** Read as a fraction. Knative takes anything up to 1 to be one already. */
+/** Gives a fraction. As in Knative, a value above 1 is a percentage, and any other is a fraction. */
 export const percentageOrFraction: ValueType<number> = {
   ...checked(
     'a percentage up to 100, or a fraction above 0 and up to 1',

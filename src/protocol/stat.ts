@@ -9,9 +9,11 @@ export interface Traffic {
 /** One second of a whole revision, estimated from the answers of its pods. */
 export interface Scrape {
   readonly traffic: Traffic;
-  /** The pods that `traffic` is for, those whose own answers are in it, and those that give none. */
+  /** The pods that `traffic` is an estimate for. */
   readonly pods: number;
+  /** The pods whose own answers went into the estimate. */
   readonly sampled: number;
+  /** The pods that do not answer scrapes. */
   readonly silent: number;
   /** The share of `traffic` that comes from earlier answers, and may since have moved to other pods. */
   readonly unconfirmed: number;
@@ -34,13 +36,13 @@ export const NO_SCRAPE: Scrape = wholeScrape(
   0,
 );
 
-/** Knative's default `max-revision-timeout-seconds`: a request that old has been ended. */
+/** Knative's default `max-revision-timeout-seconds`: no request lasts longer. */
 export const LONGEST_REQUEST_MS = 600_000;
 
 export const isIdle = ({ concurrency, requests }: Traffic): boolean =>
   concurrency === 0 && requests === 0;
 
-/** An activator that was idle announces a revision's first request at once, with these figures. */
+/** Whether these are the fixed figures that an idle activator sends on a revision's first request. */
 export const isPlaceholder = ({ concurrency, requests }: Traffic): boolean =>
   concurrency === 1 && requests === 1;
 
@@ -58,7 +60,8 @@ export interface StatMessage {
   readonly stat: Stat;
 }
 
-// No cluster carries this much, and sums of such values stay finite.
+// In requests, or requests a second. No cluster carries this much, and sums of such values stay
+// finite. Test: "a figure above 1e12 is not plausible".
 const MAX_FIGURE = 1e12;
 const plausible = (figure: number): boolean => figure >= 0 && figure <= MAX_FIGURE;
 

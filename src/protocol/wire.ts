@@ -10,14 +10,15 @@ const DOUBLES = [
   'proxiedRequests',
   'uptimeSeconds',
 ] as const;
-const FIRST_DOUBLE = 2;
-const TIMESTAMP = 7;
-// A real message of the largest size has about 40,000. Tiny entries could make a million objects.
+const FIRST_DOUBLE_FIELD = 2;
+const TIMESTAMP_FIELD = 7;
+// A real message of 4 MiB has about 40,000 entries. One made of tiny entries could allocate a
+// million objects. Test: "a message may have 50,000 entries, and no more".
 const MAX_ENTRIES = 50_000;
 
-type OpenStat = { -readonly [K in keyof Stat]: Stat[K] };
+type MutableStat = { -readonly [K in keyof Stat]: Stat[K] };
 
-const emptyStat = (): OpenStat => ({
+const emptyStat = (): MutableStat => ({
   podName: '',
   concurrency: 0,
   proxiedConcurrency: 0,
@@ -27,27 +28,27 @@ const emptyStat = (): OpenStat => ({
   timestamp: 0,
 });
 
-function expect(found: WireType, wanted: WireType): void {
+function requireType(found: WireType, wanted: WireType): void {
   if (found !== wanted) throw new Error('wrong wire type');
 }
 
-function readStat(bytes: Uint8Array, stat: OpenStat): OpenStat {
+function readStat(bytes: Uint8Array, stat: MutableStat): MutableStat {
   const reader = new BinaryReader(bytes);
   while (reader.pos < reader.len) {
     const [field, type] = reader.tag();
-    const double = field >= FIRST_DOUBLE ? DOUBLES[field - FIRST_DOUBLE] : undefined;
+    const double = field >= FIRST_DOUBLE_FIELD ? DOUBLES[field - FIRST_DOUBLE_FIELD] : undefined;
     if (field === 1) {
-      expect(type, WireType.LengthDelimited);
+      requireType(type, WireType.LengthDelimited);
       stat.podName = reader.string();
     } else if (double) {
-      expect(type, WireType.Bit64);
+      requireType(type, WireType.Bit64);
       stat[double] = reader.double();
-    } else if (field === TIMESTAMP) {
-      expect(type, WireType.Varint);
+    } else if (field === TIMESTAMP_FIELD) {
+      requireType(type, WireType.Varint);
       stat.timestamp = Number(reader.int64());
     } else reader.skip(type, field);
   }
-  // A double at the very end of a slice can be read past it.
+  // The reader does not check that a double ends within the bytes it was given.
   if (reader.pos > reader.len) throw new Error('cut short');
   return stat;
 }
@@ -56,10 +57,10 @@ function readMessage(bytes: Uint8Array): StatMessage | undefined {
   const reader = new BinaryReader(bytes);
   let namespace = '';
   let name = '';
-  let stat: OpenStat | undefined;
+  let stat: MutableStat | undefined;
   while (reader.pos < reader.len) {
     const [field, type] = reader.tag();
-    if (field <= 3) expect(type, WireType.LengthDelimited);
+    if (field <= 3) requireType(type, WireType.LengthDelimited);
     if (field === 1) namespace = reader.string();
     else if (field === 2) name = reader.string();
     else if (field === 3) stat = readStat(reader.bytes(), stat ?? emptyStat());
@@ -89,7 +90,7 @@ export function decodeStatMessages(bytes: Uint8Array): StatMessage[] | undefined
         reader.skip(type, field);
         continue;
       }
-      expect(type, WireType.LengthDelimited);
+      requireType(type, WireType.LengthDelimited);
       const message = readMessage(reader.bytes());
       if (message) messages.push(message);
     }
@@ -106,9 +107,10 @@ function writeString(writer: BinaryWriter, field: number, text: string): void {
 function writeStat(writer: BinaryWriter, stat: Stat): BinaryWriter {
   writeString(writer, 1, stat.podName);
   for (const [index, name] of DOUBLES.entries()) {
-    if (stat[name] !== 0) writer.tag(FIRST_DOUBLE + index, WireType.Bit64).double(stat[name]);
+    if (stat[name] !== 0) writer.tag(FIRST_DOUBLE_FIELD + index, WireType.Bit64).double(stat[name]);
   }
-  if (stat.timestamp !== 0) writer.tag(TIMESTAMP, WireType.Varint).int64(BigInt(stat.timestamp));
+  if (stat.timestamp !== 0)
+    writer.tag(TIMESTAMP_FIELD, WireType.Varint).int64(BigInt(stat.timestamp));
   return writer;
 }
 

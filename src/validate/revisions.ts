@@ -28,7 +28,7 @@ export function checkRevision(
   };
   findMisplaced(manifest, base);
 
-  const className = annotations.data[CLASS] ?? config.autoscaler['pod-autoscaler-class'];
+  const className = annotations.data[CLASS] ?? config.values['pod-autoscaler-class'];
   if (className === KPA_CLASS || className === HPA_CLASS) {
     for (const problem of resolveRevision(config, input).problems) {
       // The HPA class has metrics of its own.

@@ -11,9 +11,15 @@ const autoscaler = (...versions) => apply('config-autoscaler', ...versions);
 
 test('a bad value keeps its last good one, and the other keys apply', () => {
   const result = autoscaler({ 'stable-window': '90s' }, { 'stable-window': '9', 'max-scale': '4' });
-  expect(result.autoscaler).toMatchObject({ 'stable-window': 90_000, 'max-scale': 4 });
+  expect(result.values).toMatchObject({ 'stable-window': 90_000, 'max-scale': 4 });
   expect(result.said).toEqual([
     'stable-window: expected a duration from 6s to 1h, in whole seconds, got "9"; it needs a unit, as in "9s"; using 90s',
+  ]);
+});
+
+test('a long value is cut in the message', () => {
+  expect(autoscaler({ 'max-scale': 'x'.repeat(5000) }).said).toEqual([
+    expect.stringContaining(`got "${'x'.repeat(100)}…"`),
   ]);
 });
 
@@ -40,7 +46,7 @@ test.each([
 ])('the conflict in %j is mended, and both keys are named', (data, mended) => {
   const before = { 'min-scale': '3', 'initial-scale': '0', 'allow-zero-initial-scale': 'true' };
   const result = autoscaler(before, data);
-  expect(result.autoscaler).toMatchObject(mended);
+  expect(result.values).toMatchObject(mended);
   expect(result.said).toHaveLength(1);
   for (const key of Object.keys(data)) expect(result.said[0]).toContain(key);
 });
@@ -49,6 +55,7 @@ describe('keys that nothing reads', () => {
   test.each([
     ['stableWindow', 'did you mean stable-window?'],
     ['stabel-window', 'did you mean stable-window?'],
+    ['scale-to-zero-grase-peroid', 'did you mean scale-to-zero-grace-period?'],
     ['enable-scale-to-zero ', 'did you mean enable-scale-to-zero?'],
     ['autoscaling.knative.dev/min-scale', 'did you mean min-scale?'],
     ['tidegate.dev/policy', 'did you mean tidegate.policy?'],
@@ -72,8 +79,15 @@ describe('keys that nothing reads', () => {
   });
 
   test('a near miss in a shared map draws one', () => {
-    expect(apply('config-network', { 'mesh-compatability-mode': 'enabled' }).said).toEqual([
+    expect(apply('config-network', { 'mesh-compatibiltiy-mode': 'enabled' }).said).toEqual([
       expect.stringContaining('did you mean mesh-compatibility-mode?'),
+    ]);
+  });
+
+  test('two letters are too few for a suggestion', () => {
+    expect(autoscaler({ st: '1', sta: '1' }).said).toEqual([
+      'st: unknown key, ignored',
+      'sta: unknown key, ignored; did you mean stable-window?',
     ]);
   });
 
@@ -107,10 +121,10 @@ test('election times that would allow two writers are ignored', () => {
 
 test('the newer spelling of a key wins', () => {
   const older = { progressDeadline: '30s' };
-  expect(apply('config-deployment', older).autoscaler['progress-deadline']).toBe(30_000);
+  expect(apply('config-deployment', older).values['progress-deadline']).toBe(30_000);
   const both = apply('config-deployment', { ...older, 'progress-deadline': '45s' });
   expect(both).toMatchObject({
-    autoscaler: { 'progress-deadline': 45_000 },
+    values: { 'progress-deadline': 45_000 },
     said: [expect.any(String)],
   });
 });

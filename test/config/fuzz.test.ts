@@ -45,7 +45,7 @@ test('any history of ConfigMaps leaves a consistent config, which a repeat does 
       for (const [name, data] of versions) {
         config = applyMap(config, name, data).config;
         expect(applyMap(config, name, data).config).toEqual(config);
-        const { autoscaler: values, election } = config;
+        const { values, election } = config;
         expect(values['min-scale']).toBeLessThanOrEqual(values['max-scale'] || Infinity);
         expect(values['initial-scale'] > 0 || values['allow-zero-initial-scale']).toBe(true);
         expect(election.leaseDurationMs).toBeGreaterThan(election.renewDeadlineMs);
@@ -73,7 +73,7 @@ test('any annotations give finite settings, bounded windows and printable messag
           return !(number >= least && number < (name.endsWith('Ms') ? 2 ** 31 : 2 ** 53));
         });
         expect(outOfRange).toEqual([]);
-        const most = config.autoscaler['max-scale-limit'] || Infinity;
+        const most = config.values['max-scale-limit'] || Infinity;
         expect(settings.pinnedReplicas ?? 0).toBeLessThanOrEqual(most);
         if (settings.sparePods > 0) expect(settings.maxScale || Infinity).toBeLessThanOrEqual(most);
         expect(settings.target).toBeGreaterThanOrEqual(0.01);

@@ -11,7 +11,7 @@ const KNATIVE_KEYS = ROWS.filter(
 function load(data) {
   const { config, problems } = applyMap(DEFAULT_CONFIG, 'config-autoscaler', data);
   const values = KNATIVE_KEYS.map((key) => {
-    const value = config.autoscaler[key];
+    const value = config.values[key];
     return [key, DURATIONS.test(key) ? Number(value) / 1000 : value];
   });
   const errors = problems.filter((problem) => problem.severity === 'error');

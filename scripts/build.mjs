@@ -16,29 +16,6 @@ const statusPage = {
   },
 };
 
-// The entry points of these two load the whole library, which costs the controller memory.
-// Importing anything else from them fails the build. The end-to-end tests run what is left.
-const PARTS = {
-  undici: `import Client from './undici/lib/dispatcher/client.js';
-    import request from './undici/lib/api/api-request.js';
-    Client.prototype.request = request;
-    export { Client };
-    export { default as errors } from './undici/lib/core/errors.js';`,
-  '@kubernetes/client-node': `export { KubeConfig } from './@kubernetes/client-node/dist/config.js';`,
-};
-const usedParts = {
-  name: 'used-parts',
-  setup({ onResolve, onLoad }) {
-    const filter = new RegExp(`^(${Object.keys(PARTS).join('|')})$`);
-    const namespace = 'used-parts';
-    onResolve({ filter }, ({ path }) => ({ path, namespace }));
-    onLoad({ filter, namespace }, ({ path }) => ({
-      contents: PARTS[path],
-      resolveDir: 'node_modules',
-    }));
-  },
-};
-
 await build({
   entryPoints: ['src/cli/main.ts'],
   outfile,
@@ -58,7 +35,7 @@ await build({
 import { createRequire as bundleRequire } from 'node:module';
 const require = bundleRequire(import.meta.url);`,
   },
-  plugins: [statusPage, usedParts],
+  plugins: [statusPage],
   logLevel: 'warning',
 });
 await chmod(outfile, 0o755);

@@ -118,7 +118,7 @@ The exit code is 1 if the subject failed a check. Keep the machine otherwise idl
 
 Examples:
   npm run bench -- --peer ../serving/bin/autoscaler --only wake,spike --save runs.jsonl
-  npm run bench -- --only steady --save runs.jsonl -- node --max-semi-space-size=4 dist/tidegate.js
+  npm run bench -- --only steady --save runs.jsonl -- node --max-semi-space-size=16 dist/tidegate.js
   npm run bench -- --report runs.jsonl`,
   )
   .action(async (command: string[], options: Options) => {

@@ -5,6 +5,24 @@ import { tsImport } from 'tsx/esm/api';
 
 const outfile = process.argv[2] ?? 'dist/tidegate.js';
 
+// These trade some CPU for a much smaller process; docs/performance.md has the figures.
+// The Dockerfile repeats them, and a test compares the two lists.
+const V8_FLAGS = [
+  // Optimising undici's HTTP parser takes memory that malloc never gives back.
+  '--no-wasm-tier-up',
+  '--no-wasm-dynamic-tiering',
+  // The old generation would otherwise grow to four times its live size between collections.
+  '--heap-growing-percent=30',
+];
+// In MiB. The first list would otherwise grow the young generation to its maximum, for good.
+// It goes first in NODE_OPTIONS, so that a value of the user's wins.
+const SEMI_SPACE = '--max-semi-space-size=4';
+
+// To sh, the second line replaces the shell with Node. To Node, it is a string and a comment.
+// `#!/usr/bin/env -S node FLAGS` would be plainer, but BusyBox's env has no -S.
+const START_NODE = `#!/bin/sh
+':' //; NODE_OPTIONS="${SEMI_SPACE} $NODE_OPTIONS" exec node ${V8_FLAGS.join(' ')} "$0" "$@"`;
+
 // The module that compiles the status page runs now, and only its result is bundled.
 const statusPage = {
   name: 'status-page',
@@ -31,7 +49,7 @@ await build({
   alias: { 'whatwg-url': 'node:url' },
   external: ['bufferutil', 'utf-8-validate'],
   banner: {
-    js: `#!/usr/bin/env node
+    js: `${START_NODE}
 import { createRequire as bundleRequire } from 'node:module';
 const require = bundleRequire(import.meta.url);`,
   },

@@ -10,6 +10,7 @@ import { Cluster, SYSTEM_NAMESPACE, type ClusterOptions } from '../../src/demo/c
 import type { Mesh } from '../../src/demo/cluster/network.ts';
 import { linkActivator } from '../../src/demo/sockets/activator.ts';
 import { backgroundClock, serveCluster, type ServedCluster } from '../../src/demo/sockets/serve.ts';
+import { nodeFlagsOf } from '../../test/support/bundle.ts';
 import { freePort, isRunning, stopChild, until } from '../../test/support/processes.ts';
 
 export interface Reading {
@@ -98,7 +99,11 @@ export class Testbed {
     const args = Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);
     const log = fs.openSync(join(this.#folder, 'log'), 'w');
     this.#child = fork(this.#bundle, ['run', ...args], {
-      execArgv: ['--expose-gc', `--import=${new URL('gauge.mjs', import.meta.url).href}`],
+      execArgv: [
+        ...nodeFlagsOf(this.#bundle),
+        '--expose-gc',
+        `--import=${new URL('gauge.mjs', import.meta.url).href}`,
+      ],
       env: { ...process.env, POD_NAME: 'autoscaler-0', POD_IP: LOOPBACK, SYSTEM_NAMESPACE },
       stdio: ['ignore', log, log, 'ipc'],
     });

@@ -2,7 +2,6 @@ import { Command, InvalidArgumentError } from 'commander';
 import { type App, type AppOptions, startApp } from '../app.ts';
 import { type KubeConfig, loadKubeConfig, NoCredentials } from '../kube/credentials.ts';
 import { type Environment, podEnvironment } from '../runtime/pod-environment.ts';
-import { tuneV8 } from '../runtime/v8-tuning.ts';
 import { refuseStatefulSet } from '../sharding/stateful-set.ts';
 
 interface Flags {
@@ -117,8 +116,5 @@ export function runCommand(): Command {
     .option('--peer-port <port>', "other replicas' stats port", port, 8080)
     .option('--dns-server <ip:port>', "the cluster's DNS (default: the system's)")
     .addHelpText('after', '\nExample:\n  tidegate run --shadow --kubeconfig ~/.kube/config')
-    .action((flags: Flags) => {
-      tuneV8();
-      return untilSignalled(startApp(appOptions(flags, process.env)));
-    });
+    .action((flags: Flags) => untilSignalled(startApp(appOptions(flags, process.env))));
 }

@@ -2,8 +2,10 @@
 import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import { networkInterfaces, tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import manifest from '../../package.json' with { type: 'json' };
+import { nodeFlagsOf } from '../support/bundle.ts';
 import { CONTROL_PLANE_TOOLS } from '../support/control-plane.ts';
 import { freePort, spawnTethered, stopChild, until } from '../support/processes.ts';
 import { noteSkip, toolsFor } from '../support/tools.ts';
@@ -18,6 +20,12 @@ const addresses = Object.values(networkInterfaces()).flat();
 const hasIpv6 = addresses.some((entry) => entry?.address === '::1');
 if (!hasIpv6)
   noteSkip('the IPv6 test', 'this machine has no address ::1. Enable IPv6 on loopback.');
+
+const dockerfile = fs.readFileSync('Dockerfile', 'utf8');
+const entrypoint: string[] = JSON.parse(/^ENTRYPOINT (.*)/m.exec(dockerfile)![1]!);
+const imageFlags = [/^ENV NODE_OPTIONS=(.*)/m.exec(dockerfile)![1]!, ...entrypoint.slice(1, -1)];
+// The image has Node 24. An older Node does not know its flag for the heap limit.
+const imageV8Flags = imageFlags.filter((flag) => !flag.startsWith('--max-old-space-size-'));
 
 function temporaryFolder() {
   const folder = fs.mkdtempSync(join(tmpdir(), 'tidegate-image-'));
@@ -36,15 +44,31 @@ test('with no arguments and no credentials it says so and points to the demo', (
   expect(status).toBe(1);
 });
 
+test("run directly, the bundle starts Node with the image's V8 flags, and the user's win", () => {
+  const script = 'console.error(JSON.stringify([process.execArgv,process.env.NODE_OPTIONS]))';
+  const usersOptions = `--max-semi-space-size=16 --import=data:text/javascript,${script}`;
+  const env = { ...process.env, NODE_OPTIONS: usersOptions };
+  const { status, stderr } = spawnSync(BUNDLE, ['--version'], { env, encoding: 'utf8' });
+  const [imageOptions, ...imageArguments] = imageV8Flags;
+  expect(JSON.parse(stderr)).toEqual([imageArguments, `${imageOptions} ${usersOptions}`]);
+  expect(nodeFlagsOf(BUNDLE)).toEqual(imageV8Flags);
+  expect(status).toBe(0);
+});
+
+test.each([BUNDLE, manifest.bin.tidegate])('%s runs through a link, as npm makes one', (file) => {
+  const link = join(temporaryFolder(), 'a link');
+  fs.symlinkSync(resolve(file), link);
+  const { status, stderr } = spawnSync(link, ['two words'], { encoding: 'utf8' });
+  expect(stderr).toContain('no command "two words"');
+  expect(status).toBe(1);
+});
+
 describe.skipIf(!tools)('as a process', SLOW, () => {
   const newWorld = useControlPlane();
 
   test("the bundle alone works as the image's user in a read-only folder", async () => {
     const world = await newWorld();
-    const dockerfile = fs.readFileSync('Dockerfile', 'utf8');
-    const entrypoint: string[] = JSON.parse(/^ENTRYPOINT (.*)/m.exec(dockerfile)![1]!);
-    // The image has Node 24. An older Node does not know its flag for the heap.
-    const flags = parseInt(process.versions.node) >= 24 ? entrypoint.slice(1, -1) : [];
+    const flags = parseInt(process.versions.node) >= 24 ? [...imageFlags] : [...imageV8Flags];
     // Node gives up root only once it has started, as it may lie in a folder closed to other users.
     const uid = Number(/^USER (\d+)/m.exec(dockerfile)![1]);
     const dropRoot = `process.setgroups([]);process.setgid(${uid});process.setuid(${uid})`;

@@ -1,6 +1,7 @@
 // The built bundle as a child process, seen only from outside.
 import type { ChildProcess } from 'node:child_process';
 import { resolve } from 'node:path';
+import { nodeFlagsOf } from '../../support/bundle.ts';
 import { freePort, isRunning, spawnTethered, stopChild, until } from '../../support/processes.ts';
 
 export const BUNDLE = resolve(process.env['TIDEGATE_BUNDLE'] || 'dist/tidegate.js');
@@ -23,7 +24,13 @@ export class Subject {
   output = '';
 
   constructor(launch: Launch, statsPort: number, metricsPort: number) {
-    const { name, program = [process.execPath, BUNDLE], flags, env, cwd } = launch;
+    const {
+      name,
+      program = [process.execPath, ...nodeFlagsOf(BUNDLE), BUNDLE],
+      flags,
+      env,
+      cwd,
+    } = launch;
     this.name = name;
     this.statsPort = statsPort;
     this.metricsPort = metricsPort;

@@ -13,7 +13,7 @@ import { Controller } from './controller/controller.ts';
 import { LiveRole } from './controller/live-role.ts';
 import { ShadowRole } from './controller/shadow-role.ts';
 import type { RevisionSource } from './controller/snapshot.ts';
-import type { RateLimit } from './kube/admission.ts';
+import type { RateLimit } from './kube/scheduler.ts';
 import { KubeApi } from './kube/api.ts';
 import type { KubeConfig } from './kube/credentials.ts';
 import type { ApiTransport } from './kube/transport.ts';

@@ -124,7 +124,7 @@ export class LiveRole implements Role {
   }
 
   #permit(key: string): AbortSignal | undefined {
-    return this.#stopped ? undefined : this.#parts.shards.permit(key);
+    return this.#stopped ? undefined : this.#parts.shards.writeSignal(key);
   }
 
   #tellNews(revision: Revision, { reason }: Plan): void {

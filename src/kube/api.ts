@@ -2,8 +2,8 @@ import { sleep } from '../runtime/clock.ts';
 import { messageOf } from '../runtime/log.ts';
 import type { LabelledCounter } from '../runtime/metrics.ts';
 import type { Runtime } from '../runtime/runtime.ts';
-import { Admission, MAX_WAITING, type RateLimit } from './admission.ts';
-import { DeadlinePassed, LANE_LIMITS, LANES, TOO_LARGE } from './lanes.ts';
+import { RequestScheduler, MAX_WAITING, type RateLimit } from './scheduler.ts';
+import { DeadlineExceeded, LANE_LIMITS, LANES, TOO_LARGE } from './lanes.ts';
 import { MissingAccess } from './missing-access.ts';
 import type { ApiRequest, ApiResponse, ApiTransport, Lane } from './transport.ts';
 
@@ -66,7 +66,7 @@ const isFinal = (result: ApiResult): boolean =>
 export class KubeApi {
   readonly #runtime: Runtime;
   readonly #transport: ApiTransport;
-  readonly #admission: Admission;
+  readonly #scheduler: RequestScheduler;
   readonly #access: MissingAccess;
   readonly #requests: LabelledCounter<Lane>;
   readonly #resends: LabelledCounter<'sent' | 'skipped'>;
@@ -75,7 +75,7 @@ export class KubeApi {
   constructor(runtime: Runtime, transport: ApiTransport, rate: RateLimit = {}) {
     this.#runtime = runtime;
     this.#transport = transport;
-    this.#admission = new Admission(runtime.clock, rate);
+    this.#scheduler = new RequestScheduler(runtime.clock, rate);
     this.#access = new MissingAccess(runtime.log);
     const byLane = { label: 'lane', values: LANES };
     this.#requests = runtime.metrics.counterBy({
@@ -97,31 +97,31 @@ export class KubeApi {
     });
     runtime.metrics.gaugeBy(
       { name: 'tidegate_api_waiting', help: 'Requests waiting for their turn.', ...byLane },
-      (lane) => this.#admission.waiting(lane),
+      (lane) => this.#scheduler.waiting(lane),
     );
   }
 
   call(call: ApiCall): Promise<ApiResult> {
     const { lane, signal } = call;
     if (signal?.aborted) return Promise.resolve(unsent('aborted'));
-    if (this.#admission.waiting(lane) >= MAX_WAITING) {
+    if (this.#scheduler.waiting(lane) >= MAX_WAITING) {
       this.#failures.add('queue-full');
       return Promise.resolve(unsent(`too many requests are waiting in the ${lane} lane`));
     }
     return new Promise((resolve) => {
-      const flight = new AbortController();
+      const attempt = new AbortController();
       const abort = (): void => {
-        if (this.#admission.withdraw(lane, start)) resolve(unsent('aborted'));
-        else flight.abort(new Error('aborted'));
+        if (this.#scheduler.withdraw(lane, start)) resolve(unsent('aborted'));
+        else attempt.abort(new Error('aborted'));
       };
       const start = (): void =>
-        void this.#sendWithCopies(call, flight).then((result) => {
+        void this.#sendWithCopies(call, attempt).then((result) => {
           signal?.removeEventListener('abort', abort);
-          this.#admission.leave(lane);
+          this.#scheduler.finish(lane);
           resolve(result);
         });
       signal?.addEventListener('abort', abort, { once: true });
-      this.#admission.enter(lane, start);
+      this.#scheduler.enqueue(lane, start);
     });
   }
 
@@ -132,26 +132,26 @@ export class KubeApi {
     signal: AbortSignal,
   ): Promise<ApiResult> {
     try {
-      return this.#read('WATCH', path, await this.#transport.stream(path, onLine, signal));
+      return this.#toResult('WATCH', path, await this.#transport.stream(path, onLine, signal));
     } catch (error) {
-      return this.#unanswered(error, signal);
+      return this.#toFailure(error, signal);
     }
   }
 
   /** The first final answer counts, whether it is to the request or to a copy. */
-  async #sendWithCopies(call: ApiCall, flight: AbortController): Promise<ApiResult> {
+  async #sendWithCopies(call: ApiCall, attempt: AbortController): Promise<ApiResult> {
     const { resend } = LANE_LIMITS[call.lane];
-    if (!resend) return this.#send(call, flight);
+    if (!resend) return this.#send(call, attempt);
     let copied: ApiResult | undefined;
     let copies: AbortController | undefined;
     const timer = this.#runtime.clock.after(resend.afterMs, () => {
       copies = new AbortController();
       void this.#sendCopies(call, resend.afterMs, copies.signal).then((result) => {
         copied = result;
-        flight.abort(new Error('no longer wanted'));
+        attempt.abort(new Error('no longer wanted'));
       });
     });
-    const result = await this.#send(call, flight);
+    const result = await this.#send(call, attempt);
     timer.cancel();
     copies?.abort();
     return copied ?? result;
@@ -174,28 +174,30 @@ export class KubeApi {
   }
 
   async #sendCopy(call: ApiCall, signal: AbortSignal): Promise<ApiResult> {
-    const admitted = this.#admission.enterCopy(call.lane);
+    const admitted = this.#scheduler.tryStartCopy(call.lane);
     this.#resends.add(admitted ? 'sent' : 'skipped');
     if (!admitted) return unsent('no room for a copy');
-    const flight = new AbortController();
-    const abort = (): void => flight.abort();
+    const attempt = new AbortController();
+    const abort = (): void => attempt.abort();
     signal.addEventListener('abort', abort, { once: true });
-    const result = await this.#send({ ...call, guard: undefined }, flight, { newConnection: true });
+    const result = await this.#send({ ...call, guard: undefined }, attempt, {
+      newConnection: true,
+    });
     signal.removeEventListener('abort', abort);
-    this.#admission.leaveCopy(call.lane);
+    this.#scheduler.finishCopy(call.lane);
     return result;
   }
 
   async #send(
     call: ApiCall,
-    flight: AbortController,
+    attempt: AbortController,
     options: Pick<ApiRequest, 'newConnection'> = {},
   ): Promise<ApiResult> {
     const { lane, method, path } = call;
-    const { signal } = flight;
+    const { signal } = attempt;
     const { deadlineMs = LANE_LIMITS[lane].deadlineMs } = call;
     const deadline = this.#runtime.clock.after(deadlineMs, () =>
-      flight.abort(new DeadlinePassed(`no answer within ${deadlineMs / 1000} s`)),
+      attempt.abort(new DeadlineExceeded(`no answer within ${deadlineMs / 1000} s`)),
     );
     try {
       if (call.guard?.() === false) return unsent('no longer wanted');
@@ -203,17 +205,17 @@ export class KubeApi {
       this.#requests.add(lane);
       const response = await this.#transport.send({ lane, method, path, body, signal, ...options });
       if (response.status === 429) {
-        this.#admission.pause(lane, response.retryAfterMs ?? DEFAULT_PAUSE_MS);
+        this.#scheduler.pause(lane, response.retryAfterMs ?? DEFAULT_PAUSE_MS);
       }
-      return this.#read(method, path, response);
+      return this.#toResult(method, path, response);
     } catch (error) {
-      return this.#unanswered(error, signal);
+      return this.#toFailure(error, signal);
     } finally {
       deadline.cancel();
     }
   }
 
-  #read(verb: string, path: string, { status, body, retryAfterMs }: ApiResponse): ApiResult {
+  #toResult(verb: string, path: string, { status, body, retryAfterMs }: ApiResponse): ApiResult {
     const object = parseJson(body);
     if (status >= 200 && status < 300) {
       this.#access.granted(verb, path);
@@ -221,8 +223,8 @@ export class KubeApi {
       this.#failures.add('malformed');
       return { ok: false, status: 0, message: 'the answer is not JSON' };
     }
-    const said = (object as { message?: unknown } | undefined)?.message;
-    const text = typeof said === 'string' ? said : `HTTP ${status} ${body}`;
+    const serverMessage = (object as { message?: unknown } | undefined)?.message;
+    const text = typeof serverMessage === 'string' ? serverMessage : `HTTP ${status} ${body}`;
     const message = text.slice(0, MAX_MESSAGE_LENGTH).trim();
     if (status === 401) this.#failures.add('unauthorized');
     if (status === 403) this.#failures.add('forbidden');
@@ -232,9 +234,9 @@ export class KubeApi {
     return { ok: false, status, message, retryAfterMs };
   }
 
-  #unanswered(error: unknown, signal: AbortSignal): ApiFailure {
+  #toFailure(error: unknown, signal: AbortSignal): ApiFailure {
     const message = messageOf(signal.aborted ? signal.reason : error);
-    if (signal.reason instanceof DeadlinePassed) this.#failures.add('timeout');
+    if (signal.reason instanceof DeadlineExceeded) this.#failures.add('timeout');
     else if (!signal.aborted)
       this.#failures.add(message === TOO_LARGE ? 'too-large' : 'unreachable');
     return { ok: false, status: 0, message };

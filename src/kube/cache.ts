@@ -5,7 +5,7 @@ import type { ObjectView } from './views.ts';
 export type OnChange<T> = (next: T | undefined, previous: T | undefined) => void;
 
 /** The versions of one resource are decimal integers of any length. */
-export const newer = (a: string, b: string): boolean =>
+export const isNewerVersion = (a: string, b: string): boolean =>
   a.length === b.length ? a > b : a.length > b.length;
 
 /** The views of one resource, merged from lists, watch events and answers to our own requests. */
@@ -13,7 +13,7 @@ export class Cache<T extends ObjectView> {
   readonly #views = new Map<string, T>();
   readonly #onChange: OnChange<T>;
   /** Every change up to this version has been applied. */
-  #position = '';
+  #resourceVersion = '';
   /** During a list: the keys that it has not mentioned yet, and those absorbed meanwhile. */
   #listing: { readonly unseen: Set<string>; readonly absorbed: Set<string> } | undefined;
 
@@ -21,8 +21,8 @@ export class Cache<T extends ObjectView> {
     this.#onChange = onChange;
   }
 
-  get position(): string {
-    return this.#position;
+  get resourceVersion(): string {
+    return this.#resourceVersion;
   }
 
   get(key: string): T | undefined {
@@ -35,7 +35,7 @@ export class Cache<T extends ObjectView> {
 
   absorb(view: T): void {
     // The watch has passed this version, so it knows better: the object may be gone by now.
-    if (!newer(view.resourceVersion, this.#position)) return;
+    if (!isNewerVersion(view.resourceVersion, this.#resourceVersion)) return;
     const key = keyOf(view);
     if (!this.#views.has(key)) this.#listing?.unseen.add(key);
     this.#listing?.absorbed.add(key);
@@ -52,7 +52,7 @@ export class Cache<T extends ObjectView> {
   }
 
   advance(version: string): void {
-    this.#position = version;
+    this.#resourceVersion = version;
   }
 
   beginList(): void {
@@ -70,7 +70,7 @@ export class Cache<T extends ObjectView> {
 
   /** Drops what the list did not mention, yielding after each key so that the caller can pause. */
   *endList(version: string): Generator<void> {
-    this.#position = version;
+    this.#resourceVersion = version;
     for (const key of this.#listing?.unseen ?? []) {
       if (!this.#absorbedAfter(key, version)) this.#delete(key);
       yield;
@@ -83,7 +83,7 @@ export class Cache<T extends ObjectView> {
   }
 
   #isAhead(key: string, version: string): boolean {
-    return newer(this.#views.get(key)?.resourceVersion ?? '', version);
+    return isNewerVersion(this.#views.get(key)?.resourceVersion ?? '', version);
   }
 
   #set(key: string, next: T): void {

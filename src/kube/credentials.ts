@@ -16,29 +16,32 @@ export interface CredentialSource {
 }
 
 /** Where credentials are looked for. Tests point it at a folder of their own. */
-export interface Surroundings {
+export interface CredentialLocations {
   readonly env: Readonly<Record<string, string | undefined>>;
   readonly home: string;
   readonly serviceAccountDir: string;
 }
 
-const surroundings = (): Surroundings => ({
+const defaultLocations = (): CredentialLocations => ({
   env: process.env,
   home: homedir(),
   serviceAccountDir: '/var/run/secrets/kubernetes.io/serviceaccount',
 });
 
 /** `--kubeconfig`, else KUBECONFIG, else the pod's service account, else ~/.kube/config. */
-export function loadKubeConfig(source: CredentialSource, around = surroundings()): KubeConfig {
-  const config = find(source, around);
+export function loadKubeConfig(
+  source: CredentialSource,
+  locations = defaultLocations(),
+): KubeConfig {
+  const config = find(source, locations);
   if (source.context !== undefined) config.setCurrentContext(source.context);
   check(config);
   return config;
 }
 
-function find(source: CredentialSource, around: Surroundings): KubeConfig {
+function find(source: CredentialSource, locations: CredentialLocations): KubeConfig {
   if (source.kubeconfig !== undefined) return merge([source.kubeconfig]);
-  const listed = (around.env['KUBECONFIG'] ?? '').split(delimiter).filter(Boolean);
+  const listed = (locations.env['KUBECONFIG'] ?? '').split(delimiter).filter(Boolean);
   if (listed.length > 0) {
     // As in kubectl, the list may name files that are not there.
     const present = listed.filter((file) => existsSync(file));
@@ -46,18 +49,18 @@ function find(source: CredentialSource, around: Surroundings): KubeConfig {
     throw new NoCredentials(`KUBECONFIG names no file that exists: ${listed.join(', ')}`);
   }
   // A context can only be meant for a kubeconfig.
-  const inPod = source.context === undefined ? serviceAccount(around) : undefined;
+  const inPod = source.context === undefined ? serviceAccount(locations) : undefined;
   if (inPod) return inPod;
-  const usual = join(around.home, '.kube', 'config');
-  if (existsSync(usual)) return merge([usual]);
+  const defaultFile = join(locations.home, '.kube', 'config');
+  if (existsSync(defaultFile)) return merge([defaultFile]);
   throw new NoCredentials(
-    `no Kubernetes credentials: no --kubeconfig, KUBECONFIG, service account or ${usual}`,
+    `no Kubernetes credentials: no --kubeconfig, KUBECONFIG, service account or ${defaultFile}`,
   );
 }
 
 const tokenFrom = (tokenFile: string): object => ({ name: 'tokenFile', config: { tokenFile } });
 
-function serviceAccount({ env, serviceAccountDir }: Surroundings): KubeConfig | undefined {
+function serviceAccount({ env, serviceAccountDir }: CredentialLocations): KubeConfig | undefined {
   const host = env['KUBERNETES_SERVICE_HOST'];
   const token = join(serviceAccountDir, 'token');
   if (!host || !existsSync(token)) return undefined;

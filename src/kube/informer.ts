@@ -3,11 +3,11 @@ import { messageOf } from '../runtime/log.ts';
 import type { LabelledCounter } from '../runtime/metrics.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { parseJson, type KubeApi } from './api.ts';
-import { Cache, newer, type OnChange } from './cache.ts';
-import { DeadlinePassed } from './lanes.ts';
-import { ListPages } from './list-pages.ts';
-import { broken, keyIn, retryDelayMs, troubleOf } from './list-watch.ts';
-import type { Trouble, WatchEvent } from './list-watch.ts';
+import { Cache, isNewerVersion, type OnChange } from './cache.ts';
+import { DeadlineExceeded } from './lanes.ts';
+import { ListPager } from './list-pager.ts';
+import { broken, keyOfRaw, retryDelayMs, syncFailureOf } from './list-watch.ts';
+import type { SyncFailure, WatchEvent } from './list-watch.ts';
 import { pathOf, type Resource } from './resources.ts';
 import type { ObjectView } from './views.ts';
 import { WatchCheck } from './watch-check.ts';
@@ -25,15 +25,15 @@ const DELETIONS_PER_TURN = 1000;
 // A quiet watch and a dead one look alike, so we ask the server to end each one, after one to
 // one and a half times this long. One that overstays is dead.
 const WATCH_SECONDS = 30;
-const OVERSTAY_MS = 10_000;
+const WATCH_END_TIMEOUT_MS = 10_000;
 // After trouble comes a short watch, whose orderly end proves that we have caught up.
-const TRIAL_SECONDS = 2;
+const RECOVERY_WATCH_SECONDS = 2;
 // The shortest watch that the API server offers.
-const CHECK_SECONDS = 1;
+const CHECK_WATCH_SECONDS = 1;
 // A watch that ends sooner than this, or in half its time, was turned away without an error.
 const MIN_WATCH_MS = 1000;
 // Covers one broken connection, the first backoff and the trial.
-const GRACE_MS = 5000;
+const RECONNECT_GRACE_MS = 5000;
 
 const EVENTS = [
   'list',
@@ -54,7 +54,7 @@ export class Informer<T extends ObjectView> {
   readonly #options: InformerOptions<T>;
   readonly #cache: Cache<T>;
   readonly #events: LabelledCounter<(typeof EVENTS)[number]>;
-  readonly #pages: ListPages;
+  readonly #pager: ListPager;
   readonly #checks: WatchCheck;
   /** Aborts the running check. */
   #checkAbort: AbortController | undefined;
@@ -68,10 +68,10 @@ export class Informer<T extends ObjectView> {
     this.#api = api;
     this.#options = options;
     this.#cache = new Cache((next, previous) => this.#notify(next, previous));
-    this.#pages = new ListPages(runtime, api, {
+    this.#pager = new ListPager(runtime, api, {
       path: (parameters) => this.#path(parameters),
       onItem: (raw) => this.#listed(raw),
-      onRetry: (trouble) => this.#report('page-retried', trouble),
+      onRetry: (failed) => this.#report('page-retried', failed),
     });
     this.#checks = new WatchCheck(runtime, () => this.#check());
     this.#events = runtime.metrics.counterBy({
@@ -116,45 +116,45 @@ export class Informer<T extends ObjectView> {
 
   async run(signal: AbortSignal): Promise<void> {
     signal.addEventListener('abort', () => this.#checkAbort?.abort(), { once: true });
-    await Promise.all([this.#follow(signal), this.#checks.run(signal)]);
+    await Promise.all([this.#listAndWatch(signal), this.#checks.run(signal)]);
   }
 
-  async #follow(signal: AbortSignal): Promise<void> {
+  async #listAndWatch(signal: AbortSignal): Promise<void> {
     const { clock, random } = this.#runtime;
-    let step: 'list' | 'watch' | 'trial' = 'list';
+    let step: 'list' | 'watch' | 'recovery' = 'list';
     let failures = 0;
     while (!signal.aborted) {
-      const trouble: Trouble | undefined = await (step === 'list'
+      const failed: SyncFailure | undefined = await (step === 'list'
         ? this.#list(signal)
         : this.#watch(step, signal));
       if (signal.aborted) break;
-      if (!trouble) {
+      if (!failed) {
         // A list proves too little: lists that work and watches that do not would spin.
         if (step !== 'list') failures = 0;
         this.#confirmedAt = clock.now();
-        this.#liveUntil = this.#confirmedAt + GRACE_MS;
+        this.#liveUntil = this.#confirmedAt + RECONNECT_GRACE_MS;
         step = 'watch';
         continue;
       }
-      this.#report(trouble.kind, trouble);
-      if (trouble.kind !== 'broken') this.#liveUntil = -Infinity;
+      this.#report(failed.kind, failed);
+      if (failed.kind !== 'broken') this.#liveUntil = -Infinity;
       // Silent twice running: something on the way may be holding back streams, but not lists.
       const relist: boolean =
-        trouble.kind === 'expired' || (trouble.kind === 'silent' && step === 'trial');
-      step = relist || step === 'list' ? 'list' : 'trial';
-      await sleep(clock, retryDelayMs(trouble, ++failures, random), signal);
+        failed.kind === 'expired' || (failed.kind === 'silent' && step === 'recovery');
+      step = relist || step === 'list' ? 'list' : 'recovery';
+      await sleep(clock, retryDelayMs(failed, ++failures, random), signal);
     }
     this.#liveUntil = -Infinity;
   }
 
-  async #list(signal: AbortSignal): Promise<Trouble | undefined> {
+  async #list(signal: AbortSignal): Promise<SyncFailure | undefined> {
     const { clock } = this.#runtime;
     this.#events.add('list');
     // Events from a check must not mix with the pages of a list.
     this.#listing = true;
     this.#checkAbort?.abort();
     this.#cache.beginList();
-    const version = await this.#pages.read(signal);
+    const version = await this.#pager.read(signal);
     if (typeof version !== 'string') return version;
     let count = 0;
     for (const _ of this.#cache.endList(version)) {
@@ -166,78 +166,78 @@ export class Informer<T extends ObjectView> {
   }
 
   #listed(raw: unknown): void {
-    const key = keyIn(raw);
+    const key = keyOfRaw(raw);
     if (key === undefined) this.#malformed('an object has no name');
     else this.#cache.listed(key, this.#view(key, raw));
   }
 
-  async #watch(step: 'watch' | 'trial', signal: AbortSignal): Promise<Trouble | undefined> {
+  async #watch(step: 'watch' | 'recovery', signal: AbortSignal): Promise<SyncFailure | undefined> {
     const { clock, random } = this.#runtime;
     const seconds =
-      step === 'trial' ? TRIAL_SECONDS : Math.round(WATCH_SECONDS * (1 + random() / 2));
-    if (step === 'watch') this.#liveUntil = clock.now() + seconds * 1000 + OVERSTAY_MS;
-    const trouble = await this.#stream(seconds, signal);
-    this.#liveUntil = Math.min(this.#liveUntil, clock.now() + GRACE_MS);
-    return trouble;
+      step === 'recovery' ? RECOVERY_WATCH_SECONDS : Math.round(WATCH_SECONDS * (1 + random() / 2));
+    if (step === 'watch') this.#liveUntil = clock.now() + seconds * 1000 + WATCH_END_TIMEOUT_MS;
+    const failed = await this.#stream(seconds, signal);
+    this.#liveUntil = Math.min(this.#liveUntil, clock.now() + RECONNECT_GRACE_MS);
+    return failed;
   }
 
   /** A short watch beside the long one. It delivers whatever the long one is holding back. */
-  async #check(): Promise<Trouble | undefined> {
+  async #check(): Promise<SyncFailure | undefined> {
     if (this.#listing) return undefined;
     this.#events.add('check');
     this.#checkAbort = new AbortController();
-    const trouble = await this.#stream(CHECK_SECONDS, this.#checkAbort.signal);
-    if (trouble) this.#events.add('check-failed');
+    const failed = await this.#stream(CHECK_WATCH_SECONDS, this.#checkAbort.signal);
+    if (failed) this.#events.add('check-failed');
     else this.#confirmedAt = this.#runtime.clock.now();
-    return trouble;
+    return failed;
   }
 
   /** Applies the events of one watch from the cache's position, until that watch ends. */
-  async #stream(seconds: number, signal: AbortSignal): Promise<Trouble | undefined> {
+  async #stream(seconds: number, signal: AbortSignal): Promise<SyncFailure | undefined> {
     const { clock } = this.#runtime;
     const path = this.#path({
       watch: 'true',
       allowWatchBookmarks: 'true',
-      resourceVersion: this.#cache.position,
+      resourceVersion: this.#cache.resourceVersion,
       timeoutSeconds: String(seconds),
     });
     const stream = new AbortController();
     const stop = (): void => stream.abort();
-    let trouble: Trouble | undefined;
+    let failed: SyncFailure | undefined;
     const onLine = (line: string): void => {
-      trouble ??= this.#apply(line);
-      if (trouble) stop();
+      failed ??= this.#apply(line);
+      if (failed) stop();
     };
     const startedAt = clock.now();
-    const deadline = clock.after(seconds * 1000 + OVERSTAY_MS, () => {
-      trouble ??= { ...broken('the watch fell silent'), kind: 'silent' };
-      stream.abort(new DeadlinePassed('the watch fell silent'));
+    const deadline = clock.after(seconds * 1000 + WATCH_END_TIMEOUT_MS, () => {
+      failed ??= { ...broken('the watch fell silent'), kind: 'silent' };
+      stream.abort(new DeadlineExceeded('the watch fell silent'));
     });
     signal.addEventListener('abort', stop, { once: true });
     const result = await this.#api.watch(path, onLine, stream.signal);
     signal.removeEventListener('abort', stop);
     deadline.cancel();
-    if (trouble) return trouble;
-    if (!result.ok) return troubleOf(result);
+    if (failed) return failed;
+    if (!result.ok) return syncFailureOf(result);
     const minMs = Math.min(MIN_WATCH_MS, (seconds * 1000) / 2);
     return clock.now() - startedAt < minMs ? broken('the watch ended at once') : undefined;
   }
 
-  #apply(line: string): Trouble | undefined {
+  #apply(line: string): SyncFailure | undefined {
     const { type, object } = (parseJson(line) ?? {}) as WatchEvent;
     if (type === 'ERROR') {
       const message = String(object?.message ?? 'the watch reported an error');
-      return troubleOf({ ok: false, status: object?.code ?? 0, message });
+      return syncFailureOf({ ok: false, status: object?.code ?? 0, message });
     }
     const version = object?.metadata?.resourceVersion;
-    const key = keyIn(object);
+    const key = keyOfRaw(object);
     if (typeof version !== 'string' || (key === undefined && type !== 'BOOKMARK')) {
       this.#malformed('a watch event is unreadable');
       // It may have been a deletion, which only a list can tell.
       return { ...broken('a watch event is unreadable'), kind: 'expired' };
     }
     // The long watch and a check carry the same events, and the first to arrive counts.
-    if (!newer(version, this.#cache.position)) return undefined;
+    if (!isNewerVersion(version, this.#cache.resourceVersion)) return undefined;
     this.#cache.advance(version);
     if (key === undefined || type === 'BOOKMARK') return undefined;
     if (type === 'DELETED') this.#cache.deleted(key, version);
@@ -271,7 +271,7 @@ export class Informer<T extends ObjectView> {
     this.#log('skipped a malformed object', cause);
   }
 
-  #report(event: (typeof EVENTS)[number], { failure }: Trouble): void {
+  #report(event: (typeof EVENTS)[number], { failure }: SyncFailure): void {
     this.#events.add(event);
     // A 410 is routine, and KubeApi has named a missing right or CRD.
     if ([403, 404, 410].includes(failure.status)) return;

@@ -2,7 +2,7 @@ import type { Lane } from './transport.ts';
 
 export interface LaneLimits {
   /** Requests in flight, copies aside. */
-  readonly width: number;
+  readonly maxInFlight: number;
   readonly deadlineMs: number;
   /** The longest that a Retry-After holds back the whole lane. */
   readonly maxPauseMs: number;
@@ -11,7 +11,7 @@ export interface LaneLimits {
    * stays open while a copy is sent on a new connection. `width` copies may be in flight. Every
    * write in such a lane must be conditional or idempotent, since both may reach the server.
    */
-  readonly resend?: { readonly afterMs: number; readonly width: number };
+  readonly resend?: { readonly afterMs: number; readonly maxInFlight: number };
 }
 
 /** Most urgent first. */
@@ -24,28 +24,28 @@ const WRITE_DEADLINE_MS = 65_000;
 export const LANE_LIMITS: Readonly<Record<Lane, LaneLimits>> = {
   // Ten buckets and a presence Lease: on a slow server no renewal may wait for another.
   lease: {
-    width: 12,
+    maxInFlight: 12,
     deadlineMs: WRITE_DEADLINE_MS,
     maxPauseMs: 2000,
-    resend: { afterMs: 5000, width: 12 },
+    resend: { afterMs: 5000, maxInFlight: 12 },
   },
   // Wide for a storm of wake-ups, yet far below the API server's 200 mutating requests.
   // The refused write waits out its whole Retry-After, but other revisions' wake-ups do not.
   scale: {
-    width: 32,
+    maxInFlight: 32,
     deadlineMs: WRITE_DEADLINE_MS,
     maxPauseMs: 5000,
     // Just past a webhook's default timeout of 10 s, so that a hung webhook costs no copy.
-    resend: { afterMs: 11_000, width: 8 },
+    resend: { afterMs: 11_000, maxInFlight: 8 },
   },
-  read: { width: 4, deadlineMs: 60_000, maxPauseMs: 60_000 },
-  status: { width: 8, deadlineMs: WRITE_DEADLINE_MS, maxPauseMs: 60_000 },
+  read: { maxInFlight: 4, deadlineMs: 60_000, maxPauseMs: 60_000 },
+  status: { maxInFlight: 8, deadlineMs: WRITE_DEADLINE_MS, maxPauseMs: 60_000 },
 };
 
 export const connectionsOf = (lane: Lane): number =>
-  LANE_LIMITS[lane].width + (LANE_LIMITS[lane].resend?.width ?? 0);
+  LANE_LIMITS[lane].maxInFlight + (LANE_LIMITS[lane].resend?.maxInFlight ?? 0);
 
 /** The reason with which a request is aborted at its deadline. */
-export class DeadlinePassed extends Error {}
+export class DeadlineExceeded extends Error {}
 
 export const TOO_LARGE = 'the answer is larger than the limit';

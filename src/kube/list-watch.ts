@@ -20,30 +20,30 @@ export interface WatchEvent {
 }
 
 /** `expired`: only a new list will do. `broken`: try again. `silent`: a watch overstayed. */
-export interface Trouble {
+export interface SyncFailure {
   readonly kind: 'expired' | 'broken' | 'silent';
   readonly failure: ApiFailure;
 }
 
-export const broken = (message: string): Trouble => ({
+export const broken = (message: string): SyncFailure => ({
   kind: 'broken',
   failure: { ok: false, status: 0, message },
 });
 
-export function troubleOf(failure: ApiFailure): Trouble {
+export function syncFailureOf(failure: ApiFailure): SyncFailure {
   // Besides 410: a version from before etcd was restored, and an event we can never get past.
-  const hopeless = /too large resource version/i.test(failure.message);
-  const expired = failure.status === 410 || hopeless || failure.message === TOO_LARGE;
+  const fromBeforeRestore = /too large resource version/i.test(failure.message);
+  const expired = failure.status === 410 || fromBeforeRestore || failure.message === TOO_LARGE;
   return { kind: expired ? 'expired' : 'broken', failure };
 }
 
 /** The wait after the nth failure in a row, on top of any that the server asked for. */
-export function retryDelayMs({ failure }: Trouble, failures: number, random: Random): number {
+export function retryDelayMs({ failure }: SyncFailure, failures: number, random: Random): number {
   const askedMs = Math.min(failure.retryAfterMs ?? 0, LANE_LIMITS.read.maxPauseMs);
   return askedMs + backoffMs(failures, BACKOFF, random);
 }
 
-export function keyIn(raw: unknown): string | undefined {
+export function keyOfRaw(raw: unknown): string | undefined {
   const { namespace = '', name } = (raw as WatchEvent['object'])?.metadata ?? {};
   return typeof name === 'string' ? keyOf({ namespace, name }) : undefined;
 }

@@ -3,10 +3,10 @@ import type { Log } from '../runtime/log.ts';
 const PATH =
   /^\/(?:api|apis\/([^/]+))\/[^/]+(?:\/namespaces\/[^/?]+)?\/([^/?]+)(\/[^/?]+)?(\/[^/?]+)?/;
 // Admission also answers 403, and no Role would help there.
-const NOT_ABOUT_RIGHTS = /being terminated|exceeded quota|admission|denied request/i;
+const NOT_RBAC = /being terminated|exceeded quota|admission|denied request/i;
 
 export const lacksRight = (status: number, message: string): boolean =>
-  status === 403 && !NOT_ABOUT_RIGHTS.test(message);
+  status === 403 && !NOT_RBAC.test(message);
 
 const VERBS: Readonly<Record<string, string>> = { POST: 'create', PUT: 'update' };
 
@@ -21,7 +21,7 @@ function ruleOf(method: string, path: string): { verb: string; resource: string 
 export class MissingAccess {
   readonly #log: Log;
   // Bounded by the verbs and resources in our own code: names and namespaces are left out.
-  readonly #named = new Set<string>();
+  readonly #logged = new Set<string>();
 
   constructor(log: Log) {
     this.#log = log;
@@ -31,8 +31,8 @@ export class MissingAccess {
     if (status !== 403 && status !== 404) return;
     const { verb, resource } = ruleOf(method, path);
     const missing = status === 404 ? /^(list|watch)$/.test(verb) : lacksRight(status, message);
-    if (!missing || this.#named.has(`${verb} ${resource}`)) return;
-    this.#named.add(`${verb} ${resource}`);
+    if (!missing || this.#logged.has(`${verb} ${resource}`)) return;
+    this.#logged.add(`${verb} ${resource}`);
     if (status === 404) {
       this.#log.error('a resource is not installed: apply the CRDs of Knative Serving', {
         resource,
@@ -43,9 +43,9 @@ export class MissingAccess {
   }
 
   granted(method: string, path: string): void {
-    if (this.#named.size === 0) return;
+    if (this.#logged.size === 0) return;
     const { verb, resource } = ruleOf(method, path);
-    if (this.#named.delete(`${verb} ${resource}`)) {
+    if (this.#logged.delete(`${verb} ${resource}`)) {
       this.#log.info('a resource that was refused is now served', { verb, resource });
     }
   }

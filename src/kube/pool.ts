@@ -1,7 +1,7 @@
 import { createSecureContext, type ConnectionOptions, type SecureContext } from 'node:tls';
 import { Client } from 'undici';
-import { DeadlinePassed } from './lanes.ts';
-import type { Credentials, Session } from './session.ts';
+import { DeadlineExceeded } from './lanes.ts';
+import type { Credentials, CredentialCache } from './credential-cache.ts';
 
 // The API server closes a connection after 90 idle seconds; closing first avoids that race.
 const KEEP_ALIVE_MS = 75_000;
@@ -23,21 +23,24 @@ const contexts = new WeakMap<ConnectionOptions, SecureContext>();
  */
 export class Pool {
   readonly #origin: string;
-  readonly #session: Session;
+  readonly #credentials: CredentialCache;
   readonly #all = new Set<Connection>();
   readonly #waiting = new Set<() => void>();
   #idle: Connection[] = [];
   #free: number;
   #closed = false;
 
-  constructor(origin: string, session: Session, size: number) {
+  constructor(origin: string, credentialCache: CredentialCache, size: number) {
     this.#origin = origin;
-    this.#session = session;
+    this.#credentials = credentialCache;
     this.#free = size;
   }
 
   /** Rejects as soon as the signal aborts, and sends nothing after that. */
-  use<T>(signal: AbortSignal, work: (client: Client, as: Credentials) => Promise<T>): Promise<T> {
+  use<T>(
+    signal: AbortSignal,
+    work: (client: Client, credentials: Credentials) => Promise<T>,
+  ): Promise<T> {
     if (signal.aborted) return Promise.reject(signal.reason);
     return new Promise((resolve, reject) => {
       let connection: Connection | undefined;
@@ -45,12 +48,12 @@ export class Pool {
         this.#waiting.delete(start);
         if (connection) this.#destroy(connection);
         // Whatever swallowed this connection has probably swallowed the idle ones too.
-        if (signal.reason instanceof DeadlinePassed) this.dropIdle();
+        if (signal.reason instanceof DeadlineExceeded) this.dropIdle();
         reject(signal.reason);
       };
       const run = async (): Promise<T> => {
         try {
-          const credentials = await this.#session.get();
+          const credentials = await this.#credentials.get();
           signal.throwIfAborted();
           connection = this.#take(credentials.tls);
           const result = await work(connection.client, credentials);

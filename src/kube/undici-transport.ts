@@ -4,7 +4,7 @@ import { systemClock, type Clock } from '../runtime/clock.ts';
 import type { KubeConfig } from './credentials.ts';
 import { connectionsOf, TOO_LARGE } from './lanes.ts';
 import { Pool } from './pool.ts';
-import { Session } from './session.ts';
+import { CredentialCache } from './credential-cache.ts';
 import type { ApiResponse, ApiTransport, Lane } from './transport.ts';
 
 // A list page is a few MiB. A larger one is asked for again in smaller pages.
@@ -21,8 +21,8 @@ export function createApiTransport(config: KubeConfig, clock: Clock = systemCloc
   const server = new URL(config.getCurrentCluster()?.server ?? '');
   // Gateways such as Rancher serve each cluster under a path.
   const prefix = server.pathname.replace(/\/+$/, '');
-  const session = new Session(config, clock);
-  const poolOf = (size: number): Pool => new Pool(server.origin, session, size);
+  const credentialCache = new CredentialCache(config, clock);
+  const poolOf = (size: number): Pool => new Pool(server.origin, credentialCache, size);
   const watches = poolOf(MAX_WATCHES);
   const lanes: Record<Lane, Pool> = {
     lease: poolOf(connectionsOf('lease')),
@@ -32,7 +32,7 @@ export function createApiTransport(config: KubeConfig, clock: Clock = systemCloc
   };
 
   async function answerOf(response: Dispatcher.ResponseData): Promise<ApiResponse> {
-    if (response.statusCode === 401) session.refused();
+    if (response.statusCode === 401) credentialCache.refused();
     const retryAfterMs = parseRetryAfter(response.headers['retry-after'], clock.now());
     return { status: response.statusCode, body: await readAll(response.body), retryAfterMs };
   }

@@ -1,26 +1,26 @@
 import { sleep } from '../runtime/clock.ts';
 import type { Runtime } from '../runtime/runtime.ts';
-import { retryDelayMs, type Trouble } from './list-watch.ts';
+import { retryDelayMs, type SyncFailure } from './list-watch.ts';
 
 // Events arrive twice during a check, so checks run only half of the time.
 const PAUSE_MS = 1000;
 // Longer than the time between two decisions on a revision that has replicas.
-const WANTED_MS = 3000;
+const KEEP_CHECKING_MS = 3000;
 
 /** Repeats a check of a watch, one at a time, for as long as any caller keeps asking for it. */
 export class WatchCheck {
   readonly #runtime: Runtime;
-  readonly #check: () => Promise<Trouble | undefined>;
-  #wantedUntil = -Infinity;
+  readonly #check: () => Promise<SyncFailure | undefined>;
+  #checkUntil = -Infinity;
   #wake: (() => void) | undefined;
 
-  constructor(runtime: Runtime, check: () => Promise<Trouble | undefined>) {
+  constructor(runtime: Runtime, check: () => Promise<SyncFailure | undefined>) {
     this.#runtime = runtime;
     this.#check = check;
   }
 
   request(): void {
-    this.#wantedUntil = this.#runtime.clock.now() + WANTED_MS;
+    this.#checkUntil = this.#runtime.clock.now() + KEEP_CHECKING_MS;
     this.#wake?.();
   }
 
@@ -29,14 +29,14 @@ export class WatchCheck {
     signal.addEventListener('abort', () => this.#wake?.(), { once: true });
     let failures = 0;
     while (!signal.aborted) {
-      if (clock.now() >= this.#wantedUntil) {
+      if (clock.now() >= this.#checkUntil) {
         await new Promise<void>((resolve) => (this.#wake = resolve));
         this.#wake = undefined;
         continue;
       }
-      const trouble = await this.#check();
-      failures = trouble ? failures + 1 : 0;
-      await sleep(clock, trouble ? retryDelayMs(trouble, failures, random) : PAUSE_MS, signal);
+      const failed = await this.#check();
+      failures = failed ? failures + 1 : 0;
+      await sleep(clock, failed ? retryDelayMs(failed, failures, random) : PAUSE_MS, signal);
     }
   }
 }

@@ -46,12 +46,12 @@ export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Prom
 /** Runs `work` once a period until cancelled. Missed beats are skipped, never stacked. */
 export function every(clock: Clock, periodMs: number, work: () => void): Timer {
   let due = clock.now() + periodMs;
-  const beat = (): void => {
+  const tick = (): void => {
     const now = clock.now();
     due += periodMs * Math.max(1, Math.ceil((now - due) / periodMs));
-    timer = clock.after(due - now, beat);
+    timer = clock.after(due - now, tick);
     work();
   };
-  let timer = clock.after(periodMs, beat);
+  let timer = clock.after(periodMs, tick);
   return { cancel: () => timer.cancel() };
 }

@@ -22,7 +22,7 @@ export interface QueueOptions<K> {
 type Entry = { priority: number; failures: number } & (
   | { state: 'waiting' }
   | { state: 'running'; again: boolean; removed: boolean }
-  | { state: 'backing-off'; timer: Timer; holdsBackFrom: number }
+  | { state: 'backing-off'; timer: Timer; bypassBelow: number }
 );
 
 /** Each key is there once and has one worker, so any rate of `add` costs bounded memory. */
@@ -32,7 +32,7 @@ export class KeyedQueue<K> {
   readonly #entries = new Map<K, Entry>();
   readonly #waiting: Set<K>[];
   readonly #running = new Map<Promise<void>, number>();
-  #woken = false;
+  #wakeQueued = false;
   #stopped = false;
 
   constructor(runtime: Runtime, options: QueueOptions<K>) {
@@ -73,7 +73,7 @@ export class KeyedQueue<K> {
       this.#waiting[entry.priority]?.delete(key);
       return this.#enqueue(key, priority, entry.failures);
     }
-    if (entry.state === 'backing-off' && priority < entry.holdsBackFrom) {
+    if (entry.state === 'backing-off' && priority < entry.bypassBelow) {
       entry.timer.cancel();
       return this.#enqueue(key, priority, entry.failures);
     }
@@ -95,11 +95,11 @@ export class KeyedQueue<K> {
 
   /** Starts jobs once the current batch of `add` calls is over, so that priorities apply to it. */
   wake(): void {
-    if (this.#woken) return;
-    this.#woken = true;
+    if (this.#wakeQueued) return;
+    this.#wakeQueued = true;
     queueMicrotask(() => {
-      this.#woken = false;
-      this.#fill();
+      this.#wakeQueued = false;
+      this.#startJobs();
     });
   }
 
@@ -116,7 +116,7 @@ export class KeyedQueue<K> {
     this.wake();
   }
 
-  #fill(): void {
+  #startJobs(): void {
     if (this.#options.yields?.()) return;
     for (const [priority, keys] of this.#waiting.entries()) {
       for (const key of keys) {
@@ -153,16 +153,16 @@ export class KeyedQueue<K> {
     }
     const failures = earlier + 1;
     const waitMs = outcome.retryAfterMs + backoffMs(failures, this.#options.backoff, random);
-    const timer = clock.after(waitMs, () => this.#enqueue(key, resting.priority, failures));
+    const timer = clock.after(waitMs, () => this.#enqueue(key, backingOff.priority, failures));
     // A delay that the server asked for binds every priority.
-    const holdsBackFrom = outcome.retryAfterMs > 0 ? 0 : priority;
-    const resting: Entry = {
+    const bypassBelow = outcome.retryAfterMs > 0 ? 0 : priority;
+    const backingOff: Entry = {
       state: 'backing-off',
       timer,
       priority: entry.priority,
       failures,
-      holdsBackFrom,
+      bypassBelow,
     };
-    this.#entries.set(key, resting);
+    this.#entries.set(key, backingOff);
   }
 }

@@ -19,37 +19,37 @@ export function fairShare(
 // A move empties the bucket's windows, so a replica must be there for a while to be worth one.
 const SETTLE_MS = 5000;
 // A gift that comes back this soon was not taken up.
-const RETURN_MS = 30_000;
+const RETAKE_MS = 30_000;
 const FIRST_COOLDOWN_MS = 60_000;
 const MAX_COOLDOWN_MS = 3_600_000;
 
 /** When to give surplus buckets away: after a settling time, and ever less often if they return. */
-export class Generosity {
+export class RebalanceTimer {
   #surplusSince: number | undefined;
-  #gaveAt = -Infinity;
-  #cameBack = false;
+  #releasedAt = -Infinity;
+  #retaken = false;
   #cooldownMs = 0;
 
   /** True if the surplus is to be released now. */
-  shouldGive(hasSurplus: boolean, now: number): boolean {
+  shouldRelease(hasSurplus: boolean, now: number): boolean {
     if (!hasSurplus) {
       this.#surplusSince = undefined;
       return false;
     }
     this.#surplusSince ??= now;
     if (now < this.#surplusSince + SETTLE_MS) return false;
-    if (this.#cameBack && now < this.#gaveAt + this.#cooldownMs) return false;
-    this.#cooldownMs = this.#cameBack
+    if (this.#retaken && now < this.#releasedAt + this.#cooldownMs) return false;
+    this.#cooldownMs = this.#retaken
       ? Math.min(2 * this.#cooldownMs, MAX_COOLDOWN_MS)
       : FIRST_COOLDOWN_MS;
-    this.#cameBack = false;
+    this.#retaken = false;
     this.#surplusSince = undefined;
-    this.#gaveAt = now;
+    this.#releasedAt = now;
     return true;
   }
 
   /** We had to take a bucket beyond our share. */
-  tookLeftover(now: number): void {
-    if (now <= this.#gaveAt + RETURN_MS) this.#cameBack = true;
+  onAcquiredAboveShare(now: number): void {
+    if (now <= this.#releasedAt + RETAKE_MS) this.#retaken = true;
   }
 }

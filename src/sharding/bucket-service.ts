@@ -23,7 +23,7 @@ export interface BucketAddress {
   readonly ip: string;
 }
 
-const mayPass = ({ status }: ApiFailure): boolean =>
+const isTransient = ({ status }: ApiFailure): boolean =>
   status >= 500 || [0, 401, 409, 429].includes(status);
 
 /** Points the bucket's Service at us, for peers that cannot dial a pod. Ends with the permit. */
@@ -31,31 +31,31 @@ export async function publishBucket(
   { clock, random, log }: Runtime,
   api: KubeApi,
   address: BucketAddress,
-  permit: AbortSignal,
+  signal: AbortSignal,
 ): Promise<void> {
-  const publisher = new Publisher(api, address, permit);
+  const publisher = new Publisher(api, address, signal);
   for (let failures = 1; ; failures++) {
     const failed = (await publisher.publish()).filter((result) => !result.ok);
-    if (failed.length === 0 || permit.aborted) return;
+    if (failed.length === 0 || signal.aborted) return;
     log.failure("cannot point a bucket's Service here; peers must dial this pod", 'bucket', {
       bucket: address.name,
       cause: failed[0]?.message,
     });
     // A missing right or a loopback address stays refused.
-    if (!failed.some(mayPass)) return;
-    if (!(await sleep(clock, backoffMs(failures, RETRY, random), permit))) return;
+    if (!failed.some(isTransient)) return;
+    if (!(await sleep(clock, backoffMs(failures, RETRY, random), signal))) return;
   }
 }
 
 class Publisher {
   readonly #api: KubeApi;
   readonly #address: BucketAddress;
-  readonly #permit: AbortSignal;
+  readonly #signal: AbortSignal;
 
-  constructor(api: KubeApi, address: BucketAddress, permit: AbortSignal) {
+  constructor(api: KubeApi, address: BucketAddress, signal: AbortSignal) {
     this.#api = api;
     this.#address = address;
-    this.#permit = permit;
+    this.#signal = signal;
   }
 
   /**
@@ -68,7 +68,7 @@ class Publisher {
     const slice = await this.#call('GET', SLICES);
     const endpoints = await this.#call('GET', ENDPOINTS);
     const results = [service];
-    for (const read of [slice, endpoints]) if (!read.ok && mayPass(read)) results.push(read);
+    for (const read of [slice, endpoints]) if (!read.ok && isTransient(read)) results.push(read);
     if (slice.ok) results.push(await this.#correctSlice(slice.object ?? {}));
     if (endpoints.ok) results.push(await this.#correctEndpoints(endpoints.object ?? {}));
     if (results.length > 1) return results;
@@ -128,7 +128,7 @@ class Publisher {
       method,
       path: pathOf(resource, namespace, method === 'POST' ? undefined : name),
       body: fields && { ...fields, apiVersion: resource.apiVersion, kind: resource.kind },
-      signal: this.#permit,
+      signal: this.#signal,
     });
   }
 }

@@ -2,14 +2,14 @@ import { keyOf, type StatMessage } from '../protocol/stat.ts';
 
 // Knative places keys with 64-bit FNV-1a, modulo 2048. Neither step of FNV carries high bits
 // downwards, so the low 11 bits of its constants are all that is needed.
-const PLACES = 2048;
+const RING_SIZE = 2048;
 const OFFSET_BASIS = 0x325;
 const PRIME = 0x1b3;
 const SALT = Buffer.from('start-angle-salt');
 
 function hash(bytes: Uint8Array, from = OFFSET_BASIS): number {
   let state = from;
-  for (const byte of bytes) state = ((state ^ byte) * PRIME) & (PLACES - 1);
+  for (const byte of bytes) state = ((state ^ byte) * PRIME) & (RING_SIZE - 1);
   return state;
 }
 
@@ -41,8 +41,10 @@ export class Buckets {
   indexOf(key: string): number {
     if (this.#hashes.length === 1) return 0;
     const bytes = Buffer.from(key);
-    const place = hash(SALT, hash(bytes));
-    const distances = this.#hashes.map((name) => (hash(bytes, name) - place + PLACES) % PLACES);
+    const position = hash(SALT, hash(bytes));
+    const distances = this.#hashes.map(
+      (name) => (hash(bytes, name) - position + RING_SIZE) % RING_SIZE,
+    );
     return distances.indexOf(Math.min(...distances));
   }
 

@@ -3,12 +3,12 @@ import type { KubeApi } from '../kube/api.ts';
 import { Informer } from '../kube/informer.ts';
 import type { Timer } from '../runtime/clock.ts';
 import type { Runtime } from '../runtime/runtime.ts';
-import { fairShare, Generosity } from './balance.ts';
+import { fairShare, RebalanceTimer } from './balance.ts';
 import { Elector, type LeaseEvent } from './elector.ts';
 import { LeaseClient } from './lease-client.ts';
 import { LeaseExtension } from './lease-extension.ts';
 import { LEASES, type LeaseView, type Timing } from './lease.ts';
-import { OtherCounts } from './other-counts.ts';
+import { OtherBucketCounts } from './other-bucket-counts.ts';
 import { Presence, presenceName } from './presence.ts';
 
 export interface ElectionOptions {
@@ -19,41 +19,41 @@ export interface ElectionOptions {
   readonly timing: Timing;
   onEvent(elector: Elector, event: LeaseEvent): void;
   /** A holder may have changed. */
-  onNews(): void;
+  onUpdate(): void;
 }
 
 // How long a free bucket is left for a replica that has less than its share.
-const LEFTOVER_MS = 1500;
+const ABOVE_SHARE_DELAY_MS = 1500;
 // All of shutdown has 5 s. A Lease that cannot be released in this time is left to expire.
-const RELEASE_MS = 1800;
+const RELEASE_TIMEOUT_MS = 1800;
 // How long an expired presence Lease stays, in case its replica is only cut off.
-const ABANDONED_MS = 60_000;
+const DELETE_PRESENCE_AFTER_MS = 60_000;
 // Only a list shows the Leases of other counts. If none succeeds in this time, we go on without.
-const FIRST_LIST_MS = 30_000;
+const FIRST_LIST_TIMEOUT_MS = 30_000;
 const LIST_POLL_MS = 10;
 
 /** Runs the elections for all buckets on one timer, and keeps our share of them fair. */
 export class Election {
   /** One for each bucket, in order. */
   readonly electors: readonly Elector[];
-  readonly otherCounts: OtherCounts;
+  readonly otherCounts: OtherBucketCounts;
   readonly #runtime: Runtime;
   readonly #options: ElectionOptions;
   readonly #client: LeaseClient;
   readonly #presence: Presence;
   /** Our own presence Lease. With one bucket there is nothing to share, and none is kept. */
-  readonly #beacon: Elector | undefined;
+  readonly #presenceLease: Elector | undefined;
   readonly #informer: Informer<LeaseView>;
-  readonly #generosity = new Generosity();
+  readonly #rebalanceTimer = new RebalanceTimer();
   /** Ends renewals, reads and the watch. */
-  readonly #campaign = new AbortController();
+  readonly #electionAbort = new AbortController();
   /** Ends releases, a little later. */
-  readonly #farewell = new AbortController();
+  readonly #releaseAbort = new AbortController();
   /** The Leases that we have tried to release in favour of a higher count. */
   readonly #yielded = new Set<Elector>();
   #listDeadline = Infinity;
   #alarm: { readonly at: number; readonly timer: Timer } | undefined;
-  #passQueued = false;
+  #reconcileQueued = false;
 
   constructor(runtime: Runtime, options: ElectionOptions) {
     const { api, namespace, holder, buckets, timing } = options;
@@ -61,8 +61,8 @@ export class Election {
     this.#options = options;
     this.#client = new LeaseClient(api, runtime.log, namespace);
     this.#presence = new Presence(runtime.clock, holder, buckets.length);
-    const common = { client: this.#client, holder, onNews: () => this.#queuePass() };
-    this.otherCounts = new OtherCounts(runtime.clock, {
+    const common = { client: this.#client, holder, onUpdate: () => this.#queueReconcile() };
+    this.otherCounts = new OtherBucketCounts(runtime.clock, {
       ...common,
       buckets: buckets.length,
       periodMs: timing.periodMs,
@@ -77,76 +77,81 @@ export class Election {
     const several = buckets.length > 1;
     const name = presenceName(holder, buckets.length);
     const presence = { ...shared, name, mayHold: () => true, onEvent() {} };
-    this.#beacon = several ? new Elector(runtime, presence) : undefined;
+    this.#presenceLease = several ? new Elector(runtime, presence) : undefined;
     this.#informer = new Informer(runtime, api, {
       resource: LEASES,
       namespace,
       onChange: (next, previous) => this.#observe(next, previous),
     });
-    setMaxListeners(0, this.#campaign.signal, this.#farewell.signal);
+    setMaxListeners(0, this.#electionAbort.signal, this.#releaseAbort.signal);
   }
 
   async run(signal: AbortSignal): Promise<void> {
     if (signal.aborted) return;
-    this.#listDeadline = this.#runtime.clock.now() + FIRST_LIST_MS;
-    const watching = this.#informer.run(this.#campaign.signal);
-    this.#queuePass();
+    this.#listDeadline = this.#runtime.clock.now() + FIRST_LIST_TIMEOUT_MS;
+    const watching = this.#informer.run(this.#electionAbort.signal);
+    this.#queueReconcile();
     await once(signal, 'abort');
     this.#alarm?.timer.cancel();
-    const farewell = this.#farewell;
-    const deadline = this.#runtime.clock.after(RELEASE_MS, () => farewell.abort());
-    this.#campaign.abort();
-    const releases = this.electors.map((elector) => elector.release(farewell.signal));
-    await Promise.all([watching, this.#beacon?.remove(farewell.signal), ...releases]);
+    const releaseAbort = this.#releaseAbort;
+    const deadline = this.#runtime.clock.after(RELEASE_TIMEOUT_MS, () => releaseAbort.abort());
+    this.#electionAbort.abort();
+    const releases = this.electors.map((elector) => elector.release(releaseAbort.signal));
+    await Promise.all([watching, this.#presenceLease?.remove(releaseAbort.signal), ...releases]);
     deadline.cancel();
   }
 
   #observe(next: LeaseView | undefined, previous: LeaseView | undefined): void {
     const name = (next ?? previous)?.name ?? '';
     if (next) this.otherCounts.observe(next, { initialList: !this.#informer.synced });
-    if (this.#presence.observe(name, next)) this.#queuePass();
+    if (this.#presence.observe(name, next)) this.#queueReconcile();
     else this.electors.find((elector) => elector.name === name)?.observe(next, previous);
   }
 
-  #queuePass(): void {
-    if (this.#passQueued) return;
-    this.#passQueued = true;
+  #queueReconcile(): void {
+    if (this.#reconcileQueued) return;
+    this.#reconcileQueued = true;
     queueMicrotask(() => {
-      this.#passQueued = false;
-      if (!this.#campaign.signal.aborted) this.#pass();
+      this.#reconcileQueued = false;
+      if (!this.#electionAbort.signal.aborted) this.#reconcile();
     });
   }
 
-  #pass(): void {
+  #reconcile(): void {
     const now = this.#runtime.clock.now();
-    const { signal } = this.#campaign;
+    const { signal } = this.#electionAbort;
     const self = this.#options.holder;
     this.#yieldToOtherCount();
-    const holders = this.electors.map((each) => (each.claimed ? self : each.rival));
+    const holders = this.electors.map((each) => (each.claimed ? self : each.otherHolder));
     const share = fairShare(self, this.#presence.peers(), holders);
     let claimed = this.electors.filter((elector) => elector.claimed).length;
-    this.#giveAway(holders.includes(undefined) ? 0 : claimed - share, now);
+    this.#releaseSurplus(holders.includes(undefined) ? 0 : claimed - share, now);
 
-    let next = this.#beacon?.tend(this.#beacon.freeAt, signal) ?? Infinity;
+    let next = this.#presenceLease?.renewOrAcquire(this.#presenceLease.freeAt, signal) ?? Infinity;
     next = Math.min(next, this.otherCounts.confirmExpiries(signal));
     const listing = !this.#informer.synced && now < this.#listDeadline;
     // An informer reports objects, but not the end of its list.
     if (listing) next = Math.min(next, now + LIST_POLL_MS);
     const countFreeAt = listing ? Infinity : this.otherCounts.freeAt;
     for (const elector of this.electors) {
-      const entitled = claimed < share || elector.namesUs;
+      const entitled = claimed < share || elector.recordedAsHolder;
       const wasClaimed = elector.claimed;
       const freeAt = Math.max(elector.freeAt, countFreeAt);
-      next = Math.min(next, elector.tend(freeAt + (entitled ? 0 : LEFTOVER_MS), signal));
+      next = Math.min(
+        next,
+        elector.renewOrAcquire(freeAt + (entitled ? 0 : ABOVE_SHARE_DELAY_MS), signal),
+      );
       if (wasClaimed || !elector.claimed) continue;
       claimed++;
-      if (!entitled) this.#generosity.tookLeftover(now);
+      if (!entitled) this.#rebalanceTimer.onAcquiredAboveShare(now);
     }
     this.#wakeAt(next);
     // Our view of the others means nothing while the watch is down.
-    const abandoned = this.#informer.live ? this.#presence.takeExpired(now - ABANDONED_MS) : [];
+    const abandoned = this.#informer.live
+      ? this.#presence.takeExpired(now - DELETE_PRESENCE_AFTER_MS)
+      : [];
     for (const name of abandoned) void this.#client.delete(name, signal);
-    this.#options.onNews();
+    this.#options.onUpdate();
   }
 
   /**
@@ -157,18 +162,19 @@ export class Election {
     const { active } = this.otherCounts;
     if (active === undefined) return this.#yielded.clear();
     for (const elector of this.electors) {
-      elector.standDown();
-      if (active < this.electors.length || !elector.namesUs || this.#yielded.has(elector)) continue;
+      elector.stepDown();
+      if (active < this.electors.length || !elector.recordedAsHolder || this.#yielded.has(elector))
+        continue;
       this.#yielded.add(elector);
-      void elector.release(this.#farewell.signal);
+      void elector.release(this.#releaseAbort.signal);
     }
   }
 
-  #giveAway(surplus: number, now: number): void {
-    const valid = this.electors.filter((elector) => elector.permit);
-    if (!this.#generosity.shouldGive(surplus > 0 && valid.length >= surplus, now)) return;
+  #releaseSurplus(surplus: number, now: number): void {
+    const valid = this.electors.filter((elector) => elector.writeSignal);
+    if (!this.#rebalanceTimer.shouldRelease(surplus > 0 && valid.length >= surplus, now)) return;
     // Shutdown waits for these too: it releases every elector, each after its current job.
-    for (const elector of valid.slice(-surplus)) void elector.release(this.#farewell.signal);
+    for (const elector of valid.slice(-surplus)) void elector.release(this.#releaseAbort.signal);
   }
 
   /** An alarm that turns out early is harmless, so it is only ever moved to an earlier time. */
@@ -178,7 +184,7 @@ export class Election {
     this.#alarm?.timer.cancel();
     const timer = clock.after(at - clock.now(), () => {
       this.#alarm = undefined;
-      this.#queuePass();
+      this.#queueReconcile();
     });
     this.#alarm = { at, timer };
   }

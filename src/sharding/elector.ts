@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import { newer } from '../kube/cache.ts';
+import { isNewerVersion } from '../kube/cache.ts';
 import { sleep } from '../runtime/clock.ts';
 import type { Runtime } from '../runtime/runtime.ts';
-import type { LeaseClient, WriteOptions, Written } from './lease-client.ts';
+import type { LeaseClient, LeaseWriteOptions, LeaseWrite } from './lease-client.ts';
 import type { LeaseExtension } from './lease-extension.ts';
 import { microTime, type LeaseSpec, type LeaseView, type Timing } from './lease.ts';
-import { Permit } from './permit.ts';
+import { LeaseGrant } from './lease-grant.ts';
 
 export const LEASE_EVENTS = ['acquired', 'lapsed', 'resumed', 'lost', 'released'] as const;
 export type LeaseEvent = (typeof LEASE_EVENTS)[number];
@@ -20,8 +20,8 @@ export interface ElectorOptions {
   mayHold(): boolean;
   /** `held` or `permit` changed. */
   onEvent(event: LeaseEvent): void;
-  /** Something was learnt or finished, so `tend` should be called. */
-  onNews(): void;
+  /** Something was learnt or finished, so `renewOrAcquire` should be called. */
+  onUpdate(): void;
 }
 
 // Aborted writes may already be inside the API server. They land before the next holder starts.
@@ -29,21 +29,21 @@ const DRAIN_MS = 400;
 // A release can collide with our own aborted renewal.
 const RELEASE_TRIES = 3;
 // A watch that reports no renewal for this many periods is checked by reading.
-const PERIODS_UNHEARD = 1.5;
+const POLL_AFTER_PERIODS = 1.5;
 
 /** Our part in the election for one Lease, compatible with client-go's. It has no loop. */
 export class Elector {
   readonly name: string;
   readonly #runtime: Runtime;
   readonly #options: ElectorOptions;
-  readonly #permit: Permit;
+  readonly #grant: LeaseGrant;
   #record: LeaseView | undefined;
-  #heardAt = -Infinity;
+  #lastSeenAt = -Infinity;
   #freeAt = Infinity;
   /** The acquireTime of the term that we hold. */
   #term: string | undefined;
   /** The term of another process that runs under our identity. */
-  #twinTerm: string | undefined;
+  #duplicateTerm: string | undefined;
   /** The holder has had its extra time after an outage, and has not renewed since. */
   #graceGiven = false;
   #notBefore = 0;
@@ -53,7 +53,7 @@ export class Elector {
     this.name = options.name;
     this.#runtime = runtime;
     this.#options = options;
-    this.#permit = new Permit(runtime.clock, () => options.onEvent('lapsed'));
+    this.#grant = new LeaseGrant(runtime.clock, () => options.onEvent('lapsed'));
   }
 
   /** Stays true when the permit lapses, until the Lease is seen to be someone else's. */
@@ -61,8 +61,8 @@ export class Elector {
     return this.#term !== undefined;
   }
 
-  get permit(): AbortSignal | undefined {
-    return this.#permit.signal;
+  get writeSignal(): AbortSignal | undefined {
+    return this.#grant.signal;
   }
 
   /** We hold it or are taking it. */
@@ -71,10 +71,10 @@ export class Elector {
   }
 
   /** The record names us, perhaps from before a restart. */
-  get namesUs(): boolean {
+  get recordedAsHolder(): boolean {
     const spec = this.#record?.spec;
     if (spec?.holderIdentity !== this.#options.holder) return false;
-    return this.#twinTerm === undefined || spec.acquireTime !== this.#twinTerm;
+    return this.#duplicateTerm === undefined || spec.acquireTime !== this.#duplicateTerm;
   }
 
   /** When it may be taken, on our own clock. Infinity until it has been read. */
@@ -83,27 +83,27 @@ export class Elector {
   }
 
   /** The other replica that the record names. If it looks expired, we may be the one cut off. */
-  get lastRival(): string | undefined {
-    return (!this.namesUs && this.#record?.spec.holderIdentity) || undefined;
+  get lastOtherHolder(): string | undefined {
+    return (!this.recordedAsHolder && this.#record?.spec.holderIdentity) || undefined;
   }
 
   /** The same, but only until its Lease expires. */
-  get rival(): string | undefined {
-    return this.#runtime.clock.now() < this.#freeAt ? this.lastRival : undefined;
+  get otherHolder(): string | undefined {
+    return this.#runtime.clock.now() < this.#freeAt ? this.lastOtherHolder : undefined;
   }
 
   /** From the watch, which may be behind the answers to our own requests. */
   observe(next: LeaseView | undefined, previous: LeaseView | undefined): void {
-    if (next ? this.#isNews(next) : previous?.uid === this.#record?.uid) this.#learn(next);
+    if (next ? this.#isNewer(next) : previous?.uid === this.#record?.uid) this.#setRecord(next);
   }
 
   /** Renews, takes or reads the Lease if that is due. Returns when to call again. */
-  tend(takeAt: number, signal: AbortSignal): number {
+  renewOrAcquire(takeAt: number, signal: AbortSignal): number {
     if (this.#job) return Infinity;
     const now = this.#runtime.clock.now();
     const { periodMs } = this.#options.timing;
-    const writeAt = this.held ? now : this.#isOutOfTouch(now) ? Infinity : takeAt;
-    const readAt = this.#heardAt + PERIODS_UNHEARD * periodMs;
+    const writeAt = this.held ? now : this.#isRecordStale(now) ? Infinity : takeAt;
+    const readAt = this.#lastSeenAt + POLL_AFTER_PERIODS * periodMs;
     const dueAt = Math.max(this.#notBefore, Math.min(writeAt, readAt));
     if (dueAt > now) return dueAt;
     // All Leases keep one beat, so that one timer serves them.
@@ -114,7 +114,7 @@ export class Elector {
   }
 
   /** Stops writing and renewing, and leaves the record as it is. */
-  standDown(): void {
+  stepDown(): void {
     this.#endTerm('released');
   }
 
@@ -123,11 +123,11 @@ export class Elector {
     // An acquisition that was cut short may have been applied.
     const claimed = this.claimed;
     while (this.#job) await this.#job.done;
-    if (!claimed && !this.held && !this.namesUs) return;
+    if (!claimed && !this.held && !this.recordedAsHolder) return;
     await this.#begin('release', async () => {
       if (this.#endTerm('released')) await sleep(this.#runtime.clock, DRAIN_MS, signal);
-      if (!this.namesUs) await this.#read(signal);
-      for (let tries = 0; tries < RELEASE_TRIES && this.namesUs; tries++) {
+      if (!this.recordedAsHolder) await this.#read(signal);
+      for (let tries = 0; tries < RELEASE_TRIES && this.recordedAsHolder; tries++) {
         const now = microTime(this.#runtime.clock.now());
         const leaseTransitions = this.#record?.spec.leaseTransitions ?? 0;
         const vacant = { holderIdentity: '', leaseDurationSeconds: 1, leaseTransitions };
@@ -146,7 +146,7 @@ export class Elector {
   #begin(kind: 'read' | 'write' | 'release', work: () => Promise<void>): Promise<void> {
     const done = work().finally(() => {
       this.#job = undefined;
-      this.#options.onNews();
+      this.#options.onUpdate();
     });
     this.#job = { kind, done };
     return done;
@@ -158,7 +158,7 @@ export class Elector {
     const startedAt = clock.now();
     const timing = extension.timing(startedAt);
     // If this write shortens the Lease, it may be applied without our hearing of it.
-    this.#permit.shorten(startedAt + timing.validMs);
+    this.#grant.shorten(startedAt + timing.validMs);
     const last = this.#record?.spec;
     const spec = {
       holderIdentity: holder,
@@ -177,15 +177,15 @@ export class Elector {
     if (!isDeepStrictEqual(written.lease.spec, this.#record?.spec)) return;
     const acquired = !this.held;
     this.#term = written.lease.spec.acquireTime;
-    const resumed = this.#permit.extend(sentAt + timing.validMs);
+    const resumed = this.#grant.extend(sentAt + timing.validMs);
     if (acquired || resumed) this.#options.onEvent(acquired ? 'acquired' : 'resumed');
   }
 
-  async #put(spec: LeaseSpec, options: WriteOptions): Promise<Written | undefined> {
+  async #put(spec: LeaseSpec, options: LeaseWriteOptions): Promise<LeaseWrite | undefined> {
     const base = this.#record;
     const answer = await this.#options.client.write(this.name, base, spec, options);
     if (typeof answer === 'object') {
-      this.#answered(answer.lease, base);
+      this.#applyResponse(answer.lease, base);
       return answer;
     }
     if (answer === 'outdated') {
@@ -204,57 +204,60 @@ export class Elector {
     const base = this.#record;
     const answer = await this.#options.client.read(this.name, signal);
     if (answer === 'failed') return false;
-    this.#answered(answer === 'absent' ? undefined : answer, base);
+    this.#applyResponse(answer === 'absent' ? undefined : answer, base);
     return true;
   }
 
   /** We have not reached the API server for long. The holder probably has not either. */
-  #isOutOfTouch(now: number): boolean {
-    return this.lastRival !== undefined && now - this.#heardAt > this.#options.timing.validMs;
+  #isRecordStale(now: number): boolean {
+    return (
+      this.lastOtherHolder !== undefined && now - this.#lastSeenAt > this.#options.timing.validMs
+    );
   }
 
   /** An answer is the truth, unless the watch brought something newer while we waited. */
-  #answered(view: LeaseView | undefined, base: LeaseView | undefined): void {
-    if (this.#record === base || (view && this.#isNews(view))) this.#learn(view);
+  #applyResponse(view: LeaseView | undefined, base: LeaseView | undefined): void {
+    if (this.#record === base || (view && this.#isNewer(view))) this.#setRecord(view);
   }
 
-  #isNews(view: LeaseView): boolean {
-    return newer(view.resourceVersion, this.#record?.resourceVersion ?? '');
+  #isNewer(view: LeaseView): boolean {
+    return isNewerVersion(view.resourceVersion, this.#record?.resourceVersion ?? '');
   }
 
-  #learn(view: LeaseView | undefined): void {
+  #setRecord(view: LeaseView | undefined): void {
     const now = this.#runtime.clock.now();
     const last = this.#record;
     // After an outage the holder gets time to renew: it has the history, and we have none.
     // It gets that time once, or reads that are always slow would keep a dead holder for ever.
-    if (this.#isOutOfTouch(now) && !this.#graceGiven) {
+    if (this.#isRecordStale(now) && !this.#graceGiven) {
       this.#graceGiven = true;
       this.#freeAt = Math.max(this.#freeAt, now + this.#options.timing.validMs);
     }
     this.#record = view;
-    this.#heardAt = now;
+    this.#lastSeenAt = now;
     if (!view) {
       // A holder may not know yet that its Lease was deleted, so its time still runs.
       if (this.#freeAt === Infinity) this.#freeAt = now;
       if (last && this.#endTerm('lost')) this.#notBefore = 0;
     } else if (!isDeepStrictEqual(view.spec, last?.spec)) {
       const { holderIdentity, acquireTime, leaseDurationSeconds } = view.spec;
-      if (this.held && this.namesUs && acquireTime !== this.#term) this.#twinTerm = acquireTime;
+      if (this.held && this.recordedAsHolder && acquireTime !== this.#term)
+        this.#duplicateTerm = acquireTime;
       this.#graceGiven = false;
-      const free = holderIdentity === '' || this.namesUs;
+      const free = holderIdentity === '' || this.recordedAsHolder;
       this.#freeAt = free ? now : now + leaseDurationSeconds * 1000;
-      if (!this.namesUs) {
+      if (!this.recordedAsHolder) {
         this.#notBefore = 0;
         this.#endTerm('lost');
       }
     }
-    this.#options.onNews();
+    this.#options.onUpdate();
   }
 
   #endTerm(event: 'lost' | 'released'): boolean {
     if (!this.held) return false;
     this.#term = undefined;
-    this.#permit.revoke();
+    this.#grant.revoke();
     this.#options.onEvent(event);
     return true;
   }

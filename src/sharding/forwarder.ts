@@ -22,7 +22,7 @@ const FIRST_DIAL_MS = 500;
 const LONG_DIAL_MS = 3000;
 const RETRY = { firstMs: 250, maxMs: 2000 };
 // Keeps a message well under the receiver's size limit.
-const BATCH = 2000;
+const MAX_BATCH = 2000;
 // Two replicas that each take the other for the holder must not rally at the speed of the network.
 const MIN_GAP_MS = 10;
 
@@ -54,7 +54,7 @@ export class Forwarder {
   }
 
   /** Undefined: nobody to send to. */
-  aim(holder: string | undefined): void {
+  setHolder(holder: string | undefined): void {
     const last = this.#route;
     if (holder === last?.holder) return;
     this.#route = holder
@@ -74,7 +74,7 @@ export class Forwarder {
   /** Stops, and hands over what was still waiting. */
   drain(): StatMessage[] {
     const messages = this.#backlog.take();
-    this.aim(undefined);
+    this.setHolder(undefined);
     this.#cancelTimer();
     return messages;
   }
@@ -86,8 +86,8 @@ export class Forwarder {
     if (now < this.#sentAt + MIN_GAP_MS) return this.#flushIn(this.#sentAt + MIN_GAP_MS - now);
     const messages = this.#backlog.take();
     let sent = 0;
-    while (sent < messages.length && route?.link?.send(messages.slice(sent, sent + BATCH))) {
-      sent = Math.min(messages.length, sent + BATCH);
+    while (sent < messages.length && route?.link?.send(messages.slice(sent, sent + MAX_BATCH))) {
+      sent = Math.min(messages.length, sent + MAX_BATCH);
       this.#sentAt = now;
     }
     this.#options.outcomes.add('sent', sent);
@@ -101,9 +101,9 @@ export class Forwarder {
   async #connect(route: Route): Promise<void> {
     const { host, resolver } = this.#options;
     const { ip, podName } = parseHolder(route.holder);
-    const patienceMs = route.failures === 0 ? FIRST_DIAL_MS : LONG_DIAL_MS;
+    const timeoutMs = route.failures === 0 ? FIRST_DIAL_MS : LONG_DIAL_MS;
     route.dialling = new AbortController();
-    let link = ip === undefined ? undefined : await this.#dial(route, ip, patienceMs);
+    let link = ip === undefined ? undefined : await this.#dial(route, ip, timeoutMs);
     if (!link && route === this.#route) {
       const serviceIp = await resolver.resolve(host);
       if (serviceIp !== undefined && route === this.#route) {
@@ -122,10 +122,10 @@ export class Forwarder {
     this.#flushIn(backoffMs(++route.failures, RETRY, this.#runtime.random));
   }
 
-  async #dial(route: Route, ip: string, patienceMs: number): Promise<PeerLink | undefined> {
+  async #dial(route: Route, ip: string, timeoutMs: number): Promise<PeerLink | undefined> {
     const { host, dialPeer, ledger } = this.#options;
     const dialling = (route.dialling = new AbortController());
-    const deadline = this.#runtime.clock.after(patienceMs, () => dialling.abort());
+    const deadline = this.#runtime.clock.after(timeoutMs, () => dialling.abort());
     let closed = false;
     const onClose = (): void => {
       closed = true;

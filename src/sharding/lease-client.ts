@@ -3,12 +3,12 @@ import { pathOf } from '../kube/resources.ts';
 import type { Log } from '../runtime/log.ts';
 import { LEASES, type LeaseSpec, type LeaseView } from './lease.ts';
 
-export interface WriteOptions {
+export interface LeaseWriteOptions {
   readonly signal: AbortSignal;
   readonly deadlineMs?: number | undefined;
 }
 
-export interface Written {
+export interface LeaseWrite {
   readonly lease: LeaseView;
   /** Set if it was a later copy of the request that the API server applied. */
   readonly resentAt: number | undefined;
@@ -36,8 +36,8 @@ export class LeaseClient {
     name: string,
     base: LeaseView | undefined,
     spec: LeaseSpec,
-    options: WriteOptions,
-  ): Promise<Written | 'outdated' | 'failed'> {
+    options: LeaseWriteOptions,
+  ): Promise<LeaseWrite | 'outdated' | 'failed'> {
     const { spec: _replaced, ...metadata } = base ?? { namespace: this.#namespace, name, spec };
     const body = { apiVersion: LEASES.apiVersion, kind: LEASES.kind, metadata, spec };
     const result = await (base

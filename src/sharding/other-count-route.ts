@@ -16,8 +16,8 @@ export class OtherCountRoute {
     return [...this.#forwarders.values()].reduce((sum, { waiting }) => sum + waiting, 0);
   }
 
-  aim(holderOf: (bucket: string) => string | undefined): void {
-    for (const [name, forwarder] of this.#forwarders) forwarder.aim(holderOf(name));
+  setHolder(holderOf: (bucket: string) => string | undefined): void {
+    for (const [name, forwarder] of this.#forwarders) forwarder.setHolder(holderOf(name));
   }
 
   forward(messages: StatMessage[]): void {

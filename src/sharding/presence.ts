@@ -8,7 +8,7 @@ const PREFIX = 'tidegate-replica-';
 export const presenceName = (holder: string, buckets: number): string =>
   `${PREFIX}${createHash('sha256').update(holder).digest('hex').slice(0, 16)}-of-${buckets}`;
 
-interface Sighting {
+interface ObservedLease {
   readonly holder: string;
   readonly expiresAt: number;
   /** A Lease seen only once may have been left by a replica that is long gone. */
@@ -21,7 +21,7 @@ export class Presence {
   readonly #ownName: string;
   readonly #buckets: number;
   /** No more entries than there are such Leases, and expired ones are swept. */
-  readonly #sightings = new Map<string, Sighting>();
+  readonly #observed = new Map<string, ObservedLease>();
 
   constructor(clock: Clock, holder: string, buckets: number) {
     this.#clock = clock;
@@ -32,17 +32,17 @@ export class Presence {
   /** False if the Lease is not another replica's presence. */
   observe(name: string, lease: LeaseView | undefined): boolean {
     if (!name.startsWith(PREFIX) || name === this.#ownName) return false;
-    const renewed = this.#sightings.delete(name);
+    const renewed = this.#observed.delete(name);
     if (lease) {
       const expiresAt = this.#clock.now() + lease.spec.leaseDurationSeconds * 1000;
-      this.#sightings.set(name, { holder: lease.spec.holderIdentity, expiresAt, renewed });
+      this.#observed.set(name, { holder: lease.spec.holderIdentity, expiresAt, renewed });
     }
     return true;
   }
 
   peers(): string[] {
     const now = this.#clock.now();
-    const live = [...this.#sightings].filter(
+    const live = [...this.#observed].filter(
       ([name, { expiresAt, renewed }]) =>
         renewed && now < expiresAt && name.endsWith(`-of-${this.#buckets}`),
     );
@@ -51,8 +51,8 @@ export class Presence {
 
   /** Forgets and returns the Leases that expired before that time. */
   takeExpired(before: number): string[] {
-    const expired = [...this.#sightings].filter(([, { expiresAt }]) => expiresAt < before);
-    for (const [name] of expired) this.#sightings.delete(name);
+    const expired = [...this.#observed].filter(([, { expiresAt }]) => expiresAt < before);
+    for (const [name] of expired) this.#observed.delete(name);
     return expired.map(([name]) => name);
   }
 }

@@ -13,7 +13,7 @@ import { LEASE_EVENTS, type Elector, type LeaseEvent } from './elector.ts';
 import { Forwarder } from './forwarder.ts';
 import { holderIdentity, parseHolder, timingOf } from './lease.ts';
 import { OtherCountRoute } from './other-count-route.ts';
-import type { OtherCounts } from './other-counts.ts';
+import type { OtherBucketCounts } from './other-bucket-counts.ts';
 import type { DialPeer } from './peer.ts';
 
 export interface ShardsOptions {
@@ -38,13 +38,13 @@ interface Shard {
 }
 
 // A holder without an address: the forwarder then dials the bucket's Service.
-const WHOEVER_HOLDS_IT = 'unknown';
+const UNKNOWN_HOLDER = 'unknown';
 
 /** With a lapsed Lease we may be cut off, and another replica may hold it without our knowing. */
 const recipientOf = (elector: Elector): string | undefined =>
-  elector.held && !elector.permit ? WHOEVER_HOLDS_IT : elector.lastRival;
+  elector.held && !elector.writeSignal ? UNKNOWN_HOLDER : elector.lastOtherHolder;
 
-const ANNOUNCEMENTS: Readonly<Record<LeaseEvent, readonly ['info' | 'warn', string]>> = {
+const LOG_BY_EVENT: Readonly<Record<LeaseEvent, readonly ['info' | 'warn', string]>> = {
   acquired: ['info', 'took over a bucket'],
   lapsed: ['warn', 'a Lease was not renewed in time, so its writes have stopped'],
   resumed: ['info', 'a Lease was renewed again, so its writes resume'],
@@ -59,10 +59,10 @@ export class Shards {
   readonly #events: LabelledCounter<LeaseEvent>;
   readonly #outcomes: ForwardCounter;
   /** Stats that arrive before the number of buckets is known. */
-  readonly #early: Backlog;
+  readonly #beforeStart: Backlog;
   #buckets: Buckets | undefined;
   #shards: readonly Shard[] = [];
-  #otherCounts: OtherCounts | undefined;
+  #otherCounts: OtherBucketCounts | undefined;
   /** Set while replicas with another `buckets` value are the writers. */
   #otherRoute: OtherCountRoute | undefined;
 
@@ -82,16 +82,18 @@ export class Shards {
       label: 'outcome',
       values: FORWARD_OUTCOMES,
     });
-    this.#early = new Backlog(runtime.clock, this.#outcomes);
+    this.#beforeStart = new Backlog(runtime.clock, this.#outcomes);
     metrics.gauge(
       { name: 'tidegate_buckets_held', help: 'Buckets that this replica may write for now.' },
-      () => this.#shards.filter(({ elector }) => elector.permit).length,
+      () => this.#shards.filter(({ elector }) => elector.writeSignal).length,
     );
     metrics.gauge(
       { name: 'tidegate_forward_backlog', help: "Stats waiting for their bucket's holder." },
       () =>
-        this.#shards.reduce((sum, { forwarder }) => sum + forwarder.waiting, this.#early.size) +
-        (this.#otherRoute?.waiting ?? 0),
+        this.#shards.reduce(
+          (sum, { forwarder }) => sum + forwarder.waiting,
+          this.#beforeStart.size,
+        ) + (this.#otherRoute?.waiting ?? 0),
     );
     metrics.gauge(
       {
@@ -108,13 +110,13 @@ export class Shards {
   }
 
   /** Defined only while the key's Lease is valid at this instant. Aborts when it no longer is. */
-  permit(key: string): AbortSignal | undefined {
-    return this.#shardOf(key)?.elector.permit;
+  writeSignal(key: string): AbortSignal | undefined {
+    return this.#shardOf(key)?.elector.writeSignal;
   }
 
   /** False while the Lease has lapsed, so that what we forward then cannot come back to us. */
   holdsBucket(name: string): boolean {
-    return this.#shards.some(({ elector }) => elector.name === name && elector.permit);
+    return this.#shards.some(({ elector }) => elector.name === name && elector.writeSignal);
   }
 
   /** False until a Lease has been read, which proves the right to take part. */
@@ -127,15 +129,15 @@ export class Shards {
     const elector = this.#shardOf(key)?.elector;
     if (elector?.held) return this.#options.identity.podName;
     const other = this.#otherRoute?.buckets;
-    const rival = other
+    const otherHolder = other
       ? this.#otherCounts?.holderOf(other.names[other.indexOf(key)] ?? '')
-      : elector?.rival;
-    return rival && parseHolder(rival).podName;
+      : elector?.otherHolder;
+    return otherHolder && parseHolder(otherHolder).podName;
   }
 
   /** Delivers our Stats, and forwards or briefly keeps the rest. They must be stamped. */
   route(messages: StatMessage[]): void {
-    if (!this.#buckets) return this.#early.add(messages);
+    if (!this.#buckets) return this.#beforeStart.add(messages);
     if (this.#otherRoute) return this.#otherRoute.forward(messages);
     const groups = this.#buckets.split(messages);
     for (const [index, shard] of this.#shards.entries()) this.#send(shard, groups[index] ?? []);
@@ -151,10 +153,11 @@ export class Shards {
       holder: holderIdentity(identity.podName, identity.podIp),
       buckets: buckets.names,
       timing: timingOf(settings),
-      onEvent: (elector, event) => this.#announce(elector, event),
-      onNews: () => {
+      onEvent: (elector, event) => this.#onLeaseEvent(elector, event),
+      onUpdate: () => {
         this.#followOtherCount(election.otherCounts);
-        for (const { elector, forwarder } of this.#shards) forwarder.aim(recipientOf(elector));
+        for (const { elector, forwarder } of this.#shards)
+          forwarder.setHolder(recipientOf(elector));
       },
     });
     this.#buckets = buckets;
@@ -163,7 +166,7 @@ export class Shards {
       forwarder: this.#forwarderTo(elector.name),
     }));
     this.#otherCounts = election.otherCounts;
-    this.route(this.#early.take());
+    this.route(this.#beforeStart.take());
     await election.run(signal);
     this.#drainAll();
     this.#shards = [];
@@ -183,7 +186,7 @@ export class Shards {
   }
 
   /** Sends Stats, those that wait included, by the buckets of whichever count is writing. */
-  #followOtherCount(otherCounts: OtherCounts): void {
+  #followOtherCount(otherCounts: OtherBucketCounts): void {
     const { active } = otherCounts;
     if (active !== this.#otherRoute?.buckets.names.length) {
       const waiting = this.#drainAll();
@@ -195,7 +198,7 @@ export class Shards {
       }
       this.route(waiting);
     }
-    this.#otherRoute?.aim((bucket) => otherCounts.holderOf(bucket));
+    this.#otherRoute?.setHolder((bucket) => otherCounts.holderOf(bucket));
   }
 
   #shardOf(key: string): Shard | undefined {
@@ -205,11 +208,11 @@ export class Shards {
   #send({ elector, forwarder }: Shard, messages: StatMessage[]): void {
     if (messages.length === 0) return;
     if (elector.held) this.#options.deliver(messages);
-    if (!elector.permit) forwarder.forward(messages);
+    if (!elector.writeSignal) forwarder.forward(messages);
   }
 
-  #announce(elector: Elector, event: LeaseEvent): void {
-    const [level, message] = ANNOUNCEMENTS[event];
+  #onLeaseEvent(elector: Elector, event: LeaseEvent): void {
+    const [level, message] = LOG_BY_EVENT[event];
     this.#runtime.log[level](message, { bucket: elector.name });
     this.#events.add(event);
     this.#options.onChange();
@@ -217,11 +220,11 @@ export class Shards {
     if (shard && event === 'acquired') this.#send(shard, shard.forwarder.drain());
     // What was kept during the lapse has been delivered here as well.
     if (event === 'resumed') shard?.forwarder.drain();
-    shard?.forwarder.aim(recipientOf(elector));
-    const { permit, name } = elector;
-    if (!permit) return;
+    shard?.forwarder.setHolder(recipientOf(elector));
+    const { writeSignal, name } = elector;
+    if (!writeSignal) return;
     const { namespace, podIp: ip } = this.#options.identity;
     // It never rejects, and it ends when the permit does.
-    void publishBucket(this.#runtime, this.#options.api, { namespace, name, ip }, permit);
+    void publishBucket(this.#runtime, this.#options.api, { namespace, name, ip }, writeSignal);
   }
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { MAX_WAITING, type RateLimit } from '../../src/kube/admission.ts';
+import { MAX_WAITING, type RateLimit } from '../../src/kube/scheduler.ts';
 import { KubeApi, type ApiCall } from '../../src/kube/api.ts';
 import type { ApiRequest, ApiResponse, Lane } from '../../src/kube/transport.ts';
 import { virtualRuntime } from '../support/runtime.ts';

@@ -7,7 +7,7 @@ import {
   NoCredentials,
   type CredentialSource,
 } from '../../src/kube/credentials.ts';
-import { Session } from '../../src/kube/session.ts';
+import { CredentialCache } from '../../src/kube/credential-cache.ts';
 import { VirtualClock } from '../support/virtual-clock.ts';
 import { kubeconfigText } from './loopback.ts';
 
@@ -68,7 +68,7 @@ describe('rotation', () => {
   function sessionWith(user: object) {
     const clock = new VirtualClock();
     const kubeconfig = write('config', kubeconfigText({ server: 'https://a.invalid' }, user));
-    const session = new Session(load({ kubeconfig }), clock);
+    const session = new CredentialCache(load({ kubeconfig }), clock);
     return { clock, session, token: async () => (await session.get()).headers['authorization'] };
   }
 

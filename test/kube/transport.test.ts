@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { loadKubeConfig } from '../../src/kube/credentials.ts';
-import { DeadlinePassed, LANE_LIMITS, TOO_LARGE } from '../../src/kube/lanes.ts';
+import { DeadlineExceeded, LANE_LIMITS, TOO_LARGE } from '../../src/kube/lanes.ts';
 import type { ApiRequest } from '../../src/kube/transport.ts';
 import {
   createApiTransport,
@@ -86,19 +86,19 @@ test('a full lane holds up no other, and a request aborted in its queue is never
     if (request.url === '/slow') held.push(response);
     else response.end();
   });
-  const { width } = LANE_LIMITS.status;
-  const slow = Array.from({ length: width }, () => send({ lane: 'status', path: '/slow' }));
+  const { maxInFlight } = LANE_LIMITS.status;
+  const slow = Array.from({ length: maxInFlight }, () => send({ lane: 'status', path: '/slow' }));
   const abort = new AbortController();
   const aborted = send({ lane: 'status', path: '/aborted', signal: abort.signal });
   const queued = send({ lane: 'status', path: '/queued' });
-  await until('the lane to fill', () => held.length === width);
+  await until('the lane to fill', () => held.length === maxInFlight);
   await send({ lane: 'lease', path: '/lease' });
   abort.abort(new Error('gave up'));
   await expect(aborted).rejects.toThrow('gave up');
   for (const response of held) response.end();
   await Promise.all([...slow, queued]);
-  expect(paths.slice(width)).toEqual(['/lease', '/queued']);
-  expect(seen.connections).toBe(width + 1);
+  expect(paths.slice(maxInFlight)).toEqual(['/lease', '/queued']);
+  expect(seen.connections).toBe(maxInFlight + 1);
 });
 
 test('an abort during a stalled handshake settles at once and closes the socket', async () => {
@@ -121,7 +121,7 @@ test('an abort during a stalled handshake settles at once and closes the socket'
 test("a missed deadline drops the lane's idle connections too", async () => {
   const abort = new AbortController();
   const { send, seen } = await setUp((request, response) => {
-    if (request.url === '/hang') abort.abort(new DeadlinePassed('late'));
+    if (request.url === '/hang') abort.abort(new DeadlineExceeded('late'));
     else response.end();
   });
   await Promise.all([send(), send(), send()]);

@@ -6,7 +6,8 @@ import { fairShare } from '../../src/sharding/balance.ts';
 import { presenceName } from '../../src/sharding/presence.ts';
 import { Fleet, type Member } from './fleet.ts';
 
-const spread = (members: Member[]) => members.map((each) => each.permits()).sort((a, b) => a - b);
+const spread = (members: Member[]) =>
+  members.map((each) => each.bucketsHeld()).sort((a, b) => a - b);
 const releases = (members: Member[]) =>
   members.reduce(
     (sum, { runtime }) => sum + runtime.metrics.value('tidegate_lease_events_total', 'released'),
@@ -36,7 +37,7 @@ test('newcomers get their share with the fewest moves, and then nothing moves', 
   await fleet.clock.advance(100);
   expect(spread(members)).toEqual([10]);
   members.push(fleet.start('b'), fleet.start('c'));
-  await fleet.watchOver(members, 12_000);
+  await fleet.advanceWithOneWriter(members, 12_000);
   expect(spread(members)).toEqual([3, 3, 4]);
   await fleet.clock.advance(600_000);
   expect(releases(members)).toBe(6);
@@ -45,7 +46,7 @@ test('newcomers get their share with the fewest moves, and then nothing moves', 
 test('with more replicas than buckets, each holds one or none', async () => {
   const fleet = new Fleet(3);
   const members = ['a', 'b', 'c', 'd', 'e'].map((name) => fleet.start(name));
-  await fleet.watchOver(members, 15_000);
+  await fleet.advanceWithOneWriter(members, 15_000);
   expect(spread(members)).toEqual([0, 0, 1, 1, 1]);
 });
 
@@ -54,7 +55,7 @@ test("a stopped replica's buckets are shared out within 3 s, and its presence go
   const members = ['a', 'b', 'c'].map((name) => fleet.start(name));
   await fleet.clock.advance(20_000);
   members[0]!.stop();
-  await fleet.watchOver(members, 3000);
+  await fleet.advanceWithOneWriter(members, 3000);
   expect(spread(members)).toEqual([0, 4, 5]);
   expect(fleet.store.objects('leases').size).toBe(9 + 2);
 });
@@ -64,7 +65,7 @@ test("a crashed replica's buckets are shared out within 20 s, and its presence i
   const members = ['a', 'b', 'c'].map((name) => fleet.start(name));
   await fleet.clock.advance(20_000);
   members[0]!.process.kill();
-  await fleet.watchOver(members, 20_000);
+  await fleet.advanceWithOneWriter(members, 20_000);
   expect(spread(members)).toEqual([0, 4, 5]);
   await fleet.clock.advance(60_000);
   expect(fleet.store.objects('leases').size).toBe(9 + 2);
@@ -75,7 +76,7 @@ test('nothing is given to the leftover presence of a dead replica', async () => 
   fleet.hold('gone_10.1.0.99', presenceName('gone_10.1.0.99', 4), 15);
   const a = fleet.start('a');
   await fleet.clock.advance(60_000);
-  expect([a.permits(), releases([a])]).toEqual([4, 0]);
+  expect([a.bucketsHeld(), releases([a])]).toEqual([4, 0]);
 });
 
 test('beside a stock replica, only the other buckets are shared', async () => {
@@ -99,7 +100,7 @@ test('buckets are offered ever less often to a replica that never takes them', a
   every(fleet.clock, 2000, () => fleet.hold('idle_10.1.0.99', name, 15));
   await fleet.clock.advance(1_200_000);
   // At once, then after 1, 2, 4 and 8 more minutes.
-  expect([a.permits(), releases([a])]).toEqual([2, 5]);
+  expect([a.bucketsHeld(), releases([a])]).toEqual([2, 5]);
 });
 
 test.each([1, 2, 3, 4, 5, 6])(
@@ -120,9 +121,9 @@ test.each([1, 2, 3, 4, 5, 6])(
       const { process } = members[Math.floor(random() * 3)]!;
       for (const watch of fleet.api.watches) watch.lagMs = random() * 8000;
       process.freeze();
-      await fleet.watchOver(members, random() * 25_000);
+      await fleet.advanceWithOneWriter(members, random() * 25_000);
       process.thaw(random() < 0.5 ? 'timers' : 'input');
-      await fleet.watchOver(members, random() * 15_000);
+      await fleet.advanceWithOneWriter(members, random() * 15_000);
     }
     fleet.api.fault = () => undefined;
     await fleet.clock.advance(600_000);

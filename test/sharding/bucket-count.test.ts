@@ -13,7 +13,7 @@ function runStock(fleet: Fleet, count: number) {
   const renew = (holder = STOCK) => names.forEach((name) => fleet.hold(holder, name));
   renew();
   const timer = every(fleet.clock, 10_000, renew);
-  fleet.doors.set('10.1.0.99', (host) => (batch) => {
+  fleet.listeners.set('10.1.0.99', (host) => (batch) => {
     received.push(...batch.map(({ name }) => `${host.split('.')[0]} ${name}`));
   });
   const stop = () => {
@@ -33,8 +33,8 @@ describe.each([
     const old = fleet.start('old');
     await fleet.clock.advance(5000);
     const next = fleet.start('new', undefined, { buckets: to });
-    await fleet.watchOver([old, next], 60_000);
-    expect([old.permits(), next.permits(), next.shards.electing]).toEqual([from, 0, true]);
+    await fleet.advanceWithOneWriter([old, next], 60_000);
+    expect([old.bucketsHeld(), next.bucketsHeld(), next.shards.electing]).toEqual([from, 0, true]);
     expect(next.shards.holderOf(fleet.key)).toBe('old');
     expect(next.runtime.metrics.value('tidegate_other_bucket_count')).toBe(from);
     next.shards.route(fleet.keys.map((key) => fleet.stat(key)));
@@ -44,8 +44,8 @@ describe.each([
     old.stop();
     await fleet.clock.advance(100);
     next.shards.route([fleet.stat()]);
-    await fleet.watchOver([old, next], 900);
-    expect([next.permits(), next.delivered.length]).toEqual([to, 1]);
+    await fleet.advanceWithOneWriter([old, next], 900);
+    expect([next.bucketsHeld(), next.delivered.length]).toEqual([to, 1]);
   });
 
   test('a rolling update of two replicas never has two writers', async () => {
@@ -54,10 +54,10 @@ describe.each([
     await fleet.clock.advance(20_000);
     for (const index of [0, 1]) {
       members.push(fleet.start(`new-${index}`, undefined, { buckets: to }));
-      await fleet.watchOver(members, 10_000);
+      await fleet.advanceWithOneWriter(members, 10_000);
       members[index]!.stop();
-      await fleet.watchOver(members, 1000);
-      expect(members.reduce((sum, each) => sum + each.permits(), 0)).toBe(index ? to : from);
+      await fleet.advanceWithOneWriter(members, 1000);
+      expect(members.reduce((sum, each) => sum + each.bucketsHeld(), 0)).toBe(index ? to : from);
     }
   });
 
@@ -68,33 +68,33 @@ describe.each([
     next.shards.route(fleet.keys.map((key) => fleet.stat(key)));
     await fleet.clock.advance(120_000);
     const expected = fleet.keys.map((key, i) => `${fleet.buckets.names[i]} ${key.split('/')[1]}`);
-    expect([stock.received, next.permits()]).toEqual([expected, 0]);
+    expect([stock.received, next.bucketsHeld()]).toEqual([expected, 0]);
     stock.stop();
     await fleet.clock.advance(600);
-    expect(next.permits()).toBe(to);
+    expect(next.bucketsHeld()).toBe(to);
   });
 
   test('a holder stops at once when a stock replica takes Leases of another count', async () => {
     const fleet = new Fleet(from);
     const a = fleet.start('a');
     await fleet.clock.advance(5000);
-    const permit = a.shards.permit(fleet.key)!;
+    const writeSignal = a.shards.writeSignal(fleet.key)!;
     const stock = runStock(fleet, to);
     await fleet.clock.advance(5);
-    expect([permit.aborted, a.shards.owns(fleet.key)]).toEqual([true, false]);
+    expect([writeSignal.aborted, a.shards.owns(fleet.key)]).toEqual([true, false]);
     await fleet.clock.advance(120_000);
-    expect(a.permits()).toBe(0);
+    expect(a.bucketsHeld()).toBe(0);
     stock.stop();
     await fleet.clock.advance(600);
-    expect(a.permits()).toBe(from);
+    expect(a.bucketsHeld()).toBe(from);
   });
 
   test.each([0, 6000])('of two that start together the higher count wins (%i ms)', async (ms) => {
     const fleet = new Fleet(from);
     fleet.api.fault = ({ method }) => (['PUT', 'POST'].includes(method) ? { delayMs: ms } : {});
     const members = [fleet.start('a'), fleet.start('b', undefined, { buckets: to })];
-    await fleet.watchOver(members, 2100 + 4 * ms);
-    expect(members.map((each) => each.permits())).toEqual(from > to ? [from, 0] : [0, to]);
+    await fleet.advanceWithOneWriter(members, 2100 + 4 * ms);
+    expect(members.map((each) => each.bucketsHeld())).toEqual(from > to ? [from, 0] : [0, to]);
   });
 });
 
@@ -105,22 +105,21 @@ test('a crashed holder of another count is replaced when its Lease expires', asy
   const next = fleet.start('new', undefined, { buckets: 2 });
   await fleet.clock.advance(5100);
   old.process.kill();
-  await fleet.watchOver([old, next], 15_000);
-  expect(next.permits()).toBe(2);
+  await fleet.advanceWithOneWriter([old, next], 15_000);
+  expect(next.bucketsHeld()).toBe(2);
 });
 
-test.each(['silent', 'unreachable'])('a Lease does not expire unseen: %s', async (trouble) => {
+test.each(['silent', 'unreachable'])('a Lease does not expire unseen: %s', async (fault) => {
   const fleet = new Fleet(1);
   const old = fleet.start('old');
   await fleet.clock.advance(5000);
   const next = fleet.start('new', undefined, { buckets: 2 });
   await fleet.clock.advance(5000);
   for (const watch of fleet.api.watches) if (watch.call.by === 'new') watch.silence();
-  if (trouble === 'unreachable')
-    fleet.api.fault = ({ by }) => (by === 'new' ? { status: 503 } : {});
-  await fleet.watchOver([old, next], 30_000);
+  if (fault === 'unreachable') fleet.api.fault = ({ by }) => (by === 'new' ? { status: 503 } : {});
+  await fleet.advanceWithOneWriter([old, next], 30_000);
   fleet.api.fault = () => undefined;
-  await fleet.watchOver([old, next], 60_000);
+  await fleet.advanceWithOneWriter([old, next], 60_000);
   expect(old.runtime.metrics.value('tidegate_lease_events_total', 'released')).toBe(0);
 });
 
@@ -135,9 +134,9 @@ test.each([
   await fleet.clock.advance(ageMs);
   const a = fleet.start('a');
   await fleet.clock.advance(waitMs);
-  expect(a.permits()).toBe(0);
+  expect(a.bucketsHeld()).toBe(0);
   await fleet.clock.advance(30);
-  expect(a.permits()).toBe(2);
+  expect(a.bucketsHeld()).toBe(2);
 });
 
 test('a Lease of another count that is deleted keeps its remaining time', async () => {
@@ -147,9 +146,9 @@ test('a Lease of another count that is deleted keeps its remaining time', async 
   await fleet.clock.advance(1000);
   fleet.store.delete('leases', `${NAMESPACE}/${ONE}`);
   await fleet.clock.advance(58_000);
-  expect(a.permits()).toBe(0);
+  expect(a.bucketsHeld()).toBe(0);
   await fleet.clock.advance(1100);
-  expect(a.permits()).toBe(2);
+  expect(a.bucketsHeld()).toBe(2);
 });
 
 test('if Leases cannot be listed, ours is taken after 30 s', async () => {
@@ -157,9 +156,9 @@ test('if Leases cannot be listed, ours is taken after 30 s', async () => {
   fleet.api.fault = ({ path }) => (path.includes('limit=') ? { status: 403 } : undefined);
   const a = fleet.start('a');
   await fleet.clock.advance(29_000);
-  expect(a.permits()).toBe(0);
+  expect(a.bucketsHeld()).toBe(0);
   await fleet.clock.advance(1100);
-  expect(a.permits()).toBe(1);
+  expect(a.bucketsHeld()).toBe(1);
 });
 
 test.each([

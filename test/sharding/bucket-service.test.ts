@@ -12,7 +12,7 @@ async function holdOnce(fleet: Fleet, name: string, ip: string) {
   fleet.api.calls.length = 0;
   const member = fleet.start(name, ip);
   await fleet.clock.advance(120_000);
-  expect(member.permits()).toBe(1);
+  expect(member.bucketsHeld()).toBe(1);
   member.stop();
   await fleet.clock.advance(2000);
 }

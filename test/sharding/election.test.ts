@@ -9,8 +9,8 @@ async function pair() {
   const a = fleet.start('a');
   await fleet.clock.advance(100);
   const b = fleet.start('b');
-  await fleet.watchOver([a, b], 10_000);
-  expect([a.permits(), b.permits()]).toEqual([1, 0]);
+  await fleet.advanceWithOneWriter([a, b], 10_000);
+  expect([a.bucketsHeld(), b.bucketsHeld()]).toEqual([1, 0]);
   return { fleet, a, b };
 }
 
@@ -20,7 +20,7 @@ describe('one bucket', () => {
     const a = fleet.start('a', 'fd00::7');
     expect(a.shards.owns(fleet.key)).toBe(false);
     await fleet.clock.advance(20);
-    expect(a.permits()).toBe(1);
+    expect(a.bucketsHeld()).toBe(1);
     expect(a.shards.holdsBucket('autoscaler-bucket-00-of-01')).toBe(true);
     expect(fleet.lease('autoscaler-bucket-00-of-01')?.spec).toEqual({
       holderIdentity: 'a_fd00::7',
@@ -34,24 +34,24 @@ describe('one bucket', () => {
 
   test('at rest the holder renews once a period, and the standby only watches', async () => {
     const { fleet, a, b } = await pair();
-    const permit = a.shards.permit(fleet.key);
+    const writeSignal = a.shards.writeSignal(fleet.key);
     fleet.api.calls.length = 0;
     await fleet.clock.advance(60_000);
     const calls = fleet.api.calls.filter((call) => call.method !== 'WATCH');
     expect(calls.map((call) => `${call.by} ${call.method}`)).toEqual(Array(30).fill('a PUT'));
-    expect(a.shards.permit(fleet.key)).toBe(permit);
+    expect(a.shards.writeSignal(fleet.key)).toBe(writeSignal);
     expect(b.shards.holderOf(fleet.key)).toBe('a');
   });
 
   test('a stopped holder gives up its permit first, and is replaced within a second', async () => {
     const { fleet, a, b } = await pair();
-    const permit = a.shards.permit(fleet.key)!;
+    const writeSignal = a.shards.writeSignal(fleet.key)!;
     a.stop();
     await fleet.clock.advance(300);
-    expect(permit.aborted).toBe(true);
+    expect(writeSignal.aborted).toBe(true);
     expect(fleet.holder()).toBe('a_10.1.0.10');
-    await fleet.watchOver([a, b], 700);
-    expect([b.permits(), a.state.ended]).toEqual([1, true]);
+    await fleet.advanceWithOneWriter([a, b], 700);
+    expect([b.bucketsHeld(), a.state.ended]).toEqual([1, true]);
     expect(fleet.lease()?.spec?.['leaseTransitions']).toBe(1);
   });
 
@@ -59,8 +59,8 @@ describe('one bucket', () => {
     const { fleet, a, b } = await pair();
     for (const watch of fleet.api.watches) watch.silence();
     a.stop();
-    await fleet.watchOver([a, b], 4000);
-    expect(b.permits()).toBe(1);
+    await fleet.advanceWithOneWriter([a, b], 4000);
+    expect(b.bucketsHeld()).toBe(1);
   });
 
   test('stopping leaves no timer, and ends in 2 s though the API server hangs', async () => {
@@ -94,10 +94,10 @@ describe('one bucket', () => {
   test('a crashed holder is replaced when its Lease expires, and not before', async () => {
     const { fleet, a, b } = await pair();
     a.process.kill();
-    await fleet.watchOver([a, b], 13_000);
-    expect(b.permits()).toBe(0);
-    await fleet.watchOver([a, b], 2200);
-    expect(b.permits()).toBe(1);
+    await fleet.advanceWithOneWriter([a, b], 13_000);
+    expect(b.bucketsHeld()).toBe(0);
+    await fleet.advanceWithOneWriter([a, b], 2200);
+    expect(b.bucketsHeld()).toBe(1);
   });
 
   test("waits out the duration in a stock holder's record, whatever its clock says", async () => {
@@ -106,9 +106,9 @@ describe('one bucket', () => {
     await fleet.clock.advance(3_600_000);
     const a = fleet.start('a');
     await fleet.clock.advance(59_000);
-    expect(a.permits()).toBe(0);
+    expect(a.bucketsHeld()).toBe(0);
     await fleet.clock.advance(1100);
-    expect(a.permits()).toBe(1);
+    expect(a.bucketsHeld()).toBe(1);
   });
 
   test('takes its own Lease back at once after a restart', async () => {
@@ -116,26 +116,30 @@ describe('one bucket', () => {
     a.process.kill();
     const again = fleet.start('a', a.podIp);
     await fleet.clock.advance(20);
-    expect(again.permits()).toBe(1);
+    expect(again.bucketsHeld()).toBe(1);
   });
 
   test('of two processes with one identity, only the later one goes on writing', async () => {
     const { fleet, a } = await pair();
-    const twin = fleet.start('a', a.podIp);
-    await fleet.watchOver([a, twin], 60_000);
-    expect([a.permits(), twin.permits()]).toEqual([0, 1]);
+    const duplicate = fleet.start('a', a.podIp);
+    await fleet.advanceWithOneWriter([a, duplicate], 60_000);
+    expect([a.bucketsHeld(), duplicate.bucketsHeld()]).toEqual([0, 1]);
   });
 
   test.each(['timers', 'input'] as const)(
-    'a paused holder has no permit by the time another starts (%s first on waking)',
+    'a paused holder has no writeSignal by the time another starts (%s first on waking)',
     async (first) => {
       const { fleet, a, b } = await pair();
-      const permit = a.shards.permit(fleet.key)!;
+      const writeSignal = a.shards.writeSignal(fleet.key)!;
       a.process.freeze();
-      await fleet.watchOver([a, b], 20_000);
+      await fleet.advanceWithOneWriter([a, b], 20_000);
       a.process.thaw(first);
-      await fleet.watchOver([a, b], 20_000);
-      expect([a.shards.owns(fleet.key), permit.aborted, b.permits()]).toEqual([false, true, 1]);
+      await fleet.advanceWithOneWriter([a, b], 20_000);
+      expect([a.shards.owns(fleet.key), writeSignal.aborted, b.bucketsHeld()]).toEqual([
+        false,
+        true,
+        1,
+      ]);
     },
   );
 
@@ -146,9 +150,9 @@ describe('one bucket', () => {
     let renewals = 0;
     fleet.api.fault = () => (renewals++ === 0 ? { replyDelayMs: 1000 } : { status: 500 });
     await fleet.clock.advance(10_999);
-    expect(a.permits()).toBe(1);
+    expect(a.bucketsHeld()).toBe(1);
     await fleet.clock.advance(1);
-    expect(a.permits()).toBe(0);
+    expect(a.bucketsHeld()).toBe(0);
   });
 
   test.each([
@@ -156,24 +160,28 @@ describe('one bucket', () => {
     ['hangs', { delayMs: 120_000 }],
   ])('the holder keeps its bucket while the API server %s', async (_, fault) => {
     const { fleet, a, b } = await pair();
-    const permit = a.shards.permit(fleet.key)!;
+    const writeSignal = a.shards.writeSignal(fleet.key)!;
     fleet.api.fault = () => fault;
-    await fleet.watchOver([a, b], 60_000);
-    expect([permit.aborted, a.permits(), a.shards.owns(fleet.key)]).toEqual([true, 0, true]);
+    await fleet.advanceWithOneWriter([a, b], 60_000);
+    expect([writeSignal.aborted, a.bucketsHeld(), a.shards.owns(fleet.key)]).toEqual([
+      true,
+      0,
+      true,
+    ]);
     // The standby gets through first.
     fleet.api.fault = (call) => (call.by === 'a' ? fault : undefined);
-    await fleet.watchOver([a, b], 3000);
+    await fleet.advanceWithOneWriter([a, b], 3000);
     fleet.api.fault = () => undefined;
-    await fleet.watchOver([a, b], 15_000);
-    expect([a.permits(), b.permits()]).toEqual([1, 0]);
+    await fleet.advanceWithOneWriter([a, b], 15_000);
+    expect([a.bucketsHeld(), b.bucketsHeld()]).toEqual([1, 0]);
     expect(a.runtime.metrics.value('tidegate_lease_events_total', 'resumed')).toBe(1);
   });
 
   test('a deleted Lease is made again by its holder', async () => {
     const { fleet, a, b } = await pair();
     fleet.store.delete('leases', `${NAMESPACE}/${fleet.bucket}`);
-    await fleet.watchOver([a, b], 20_000);
-    expect([a.permits(), fleet.holder()]).toEqual([1, 'a_10.1.0.10']);
+    await fleet.advanceWithOneWriter([a, b], 20_000);
+    expect([a.bucketsHeld(), fleet.holder()]).toEqual([1, 'a_10.1.0.10']);
   });
 
   test("a renewal keeps other people's labels", async () => {

@@ -28,7 +28,7 @@ export class Fleet {
   readonly keys: string[];
   readonly dials: { by: string; ip: string; host: string }[] = [];
   /** What listens at each address. */
-  readonly doors = new Map<
+  readonly listeners = new Map<
     string,
     (host: string) => ((batch: StatMessage[]) => void) | undefined
   >();
@@ -69,7 +69,7 @@ export class Fleet {
       onChange() {},
       deliver: (messages) => delivered.push(...messages),
     });
-    this.doors.set(podIp, (host) =>
+    this.listeners.set(podIp, (host) =>
       process.state === 'running' && shards.holdsBucket(host.split('.')[0]!)
         ? (batch) => shards.route(batch)
         : undefined,
@@ -80,7 +80,7 @@ export class Fleet {
       void shards.run({ ...this.#settings, buckets }, life.signal).then(() => (state.ended = true));
     if (!idle) run();
     const { names } = new Buckets(buckets);
-    const permits = () => names.filter((name) => shards.holdsBucket(name)).length;
+    const bucketsHeld = () => names.filter((name) => shards.holdsBucket(name)).length;
     const stop = () => life.abort();
     return {
       podName,
@@ -92,7 +92,7 @@ export class Fleet {
       delivered,
       state,
       run,
-      permits,
+      bucketsHeld,
       stop,
     };
   }
@@ -124,13 +124,15 @@ export class Fleet {
   }
 
   /** Advances in small steps, and throws if two members may ever write for one bucket. */
-  async watchOver(members: Member[], ms: number) {
+  async advanceWithOneWriter(members: Member[], ms: number) {
     for (let passed = 0; passed < ms; passed += 100) {
       await this.clock.advance(100);
-      const counts = new Set(members.filter((each) => each.permits()).map((each) => each.buckets));
+      const counts = new Set(
+        members.filter((each) => each.bucketsHeld()).map((each) => each.buckets),
+      );
       if (counts.size > 1) throw new Error(`writers with two bucket counts after ${passed} ms`);
       for (const key of this.keys) {
-        const writers = members.filter((member) => member.shards.permit(key));
+        const writers = members.filter((member) => member.shards.writeSignal(key));
         if (writers.length > 1) throw new Error(`two writers for ${key} after ${passed} ms`);
       }
     }
@@ -141,13 +143,13 @@ export class Fleet {
       new Promise((resolve) => {
         this.dials.push({ by, ip, host });
         signal.addEventListener('abort', () => resolve(undefined));
-        const door = this.doors.get(ip);
+        const listener = this.listeners.get(ip);
         // An address where nothing listens swallows the handshake.
-        if (!door) return;
-        const receive = door(host);
+        if (!listener) return;
+        const receive = listener(host);
         const link = receive && {
           send: (batch: readonly StatMessage[]) => {
-            const open = door(host) !== undefined;
+            const open = listener(host) !== undefined;
             if (open) this.clock.after(1, () => receive([...batch]));
             else onClose();
             return open;

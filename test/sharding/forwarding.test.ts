@@ -50,7 +50,7 @@ test('each Stat of a batch reaches the holder of its own bucket', async () => {
 test("the bucket's Service is dialled if the pod does not answer in 500 ms", async () => {
   const { fleet, a } = await besideStock();
   const received: StatMessage[] = [];
-  fleet.doors.set(SERVICE_IP, () => (batch) => received.push(...batch));
+  fleet.listeners.set(SERVICE_IP, () => (batch) => received.push(...batch));
   a.shards.route([fleet.stat()]);
   await fleet.clock.advance(510);
   expect(received).toHaveLength(1);
@@ -74,7 +74,7 @@ test('Stats for a crashed holder are delivered at the takeover (knative/serving#
   const stat = fleet.stat();
   b.shards.route([stat]);
   await fleet.clock.advance(15_000);
-  expect([b.permits(), b.delivered]).toEqual([1, [stat]]);
+  expect([b.bucketsHeld(), b.delivered]).toEqual([1, [stat]]);
 });
 
 test('Stats that come before the election starts are kept for it', async () => {
@@ -110,7 +110,7 @@ test('for an unreachable holder the backlog is bounded, expires, and dialling st
 
 test('a Stat that the supposed holder keeps sending back is paced, then dropped', async () => {
   const { fleet, a } = await besideStock();
-  fleet.doors.set('10.1.0.99', () => (batch) => a.shards.route(batch));
+  fleet.listeners.set('10.1.0.99', () => (batch) => a.shards.route(batch));
   a.shards.route([fleet.stat()]);
   await fleet.clock.advance(30_000);
   expect(outcome(a, 'expired')).toBe(1);
@@ -120,7 +120,8 @@ test('a Stat that the supposed holder keeps sending back is paced, then dropped'
 test('Stats follow the bucket to its new holder', async () => {
   const { fleet, a } = await besideStock();
   const received: string[] = [];
-  for (const ip of ['10.1.0.98', '10.1.0.99']) fleet.doors.set(ip, () => () => received.push(ip));
+  for (const ip of ['10.1.0.98', '10.1.0.99'])
+    fleet.listeners.set(ip, () => () => received.push(ip));
   a.shards.route([fleet.stat()]);
   await fleet.clock.advance(100);
   fleet.hold('other_10.1.0.98');

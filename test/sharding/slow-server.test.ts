@@ -29,9 +29,9 @@ describe.each(CASES)('%s take %i s', (what, seconds) => {
   test('from a sudden start, the holder keeps its Lease and lapses once at most', async () => {
     const { fleet, a, b } = await pair();
     fleet.api.fault = fault;
-    await fleet.watchOver([a, b], seconds * 1000 + 3600);
-    expect(a.permits()).toBe(1);
-    await fleet.watchOver([a, b], 180_000);
+    await fleet.advanceWithOneWriter([a, b], seconds * 1000 + 3600);
+    expect(a.bucketsHeld()).toBe(1);
+    await fleet.advanceWithOneWriter([a, b], 180_000);
     expect([events(a, 'lapsed'), events(b, 'acquired')]).toEqual([seconds > 6 ? 1 : 0, 0]);
   });
 
@@ -39,10 +39,10 @@ describe.each(CASES)('%s take %i s', (what, seconds) => {
     const fleet = new Fleet();
     fleet.api.fault = fault;
     const [a, b] = [fleet.start('a'), fleet.start('b')];
-    await fleet.watchOver([a, b], 2 * seconds * 1000 + 2000);
-    const permit = a.shards.permit(fleet.key) ?? b.shards.permit(fleet.key);
-    await fleet.watchOver([a, b], 180_000);
-    expect(permit?.aborted).toBe(false);
+    await fleet.advanceWithOneWriter([a, b], 2 * seconds * 1000 + 2000);
+    const writeSignal = a.shards.writeSignal(fleet.key) ?? b.shards.writeSignal(fleet.key);
+    await fleet.advanceWithOneWriter([a, b], 180_000);
+    expect(writeSignal?.aborted).toBe(false);
   });
 
   test('a holder that dies during the delays is replaced', async () => {
@@ -50,8 +50,8 @@ describe.each(CASES)('%s take %i s', (what, seconds) => {
     fleet.api.fault = fault;
     await fleet.clock.advance(60_000);
     a.process.kill();
-    await fleet.watchOver([a, b], 60_000 + 3 * seconds * 1000);
-    expect(b.permits()).toBe(1);
+    await fleet.advanceWithOneWriter([a, b], 60_000 + 3 * seconds * 1000);
+    expect(b.bucketsHeld()).toBe(1);
   });
 
   test('13 s after the delays end, a dead holder is replaced in 15 s again', async () => {
@@ -59,20 +59,20 @@ describe.each(CASES)('%s take %i s', (what, seconds) => {
     fleet.api.fault = fault;
     await fleet.clock.advance(60_000);
     fleet.api.fault = () => undefined;
-    await fleet.watchOver([a, b], 13_000);
+    await fleet.advanceWithOneWriter([a, b], 13_000);
     a.process.kill();
-    await fleet.watchOver([a, b], 15_100);
-    expect(b.permits()).toBe(1);
+    await fleet.advanceWithOneWriter([a, b], 15_100);
+    expect(b.bucketsHeld()).toBe(1);
   });
 });
 
 test('delays longer than the first extension covers lengthen the Lease further', async () => {
   const { fleet, a, b } = await pair();
   fleet.api.fault = SLOW['writes']!(30_000);
-  await fleet.watchOver([a, b], 70_000);
-  const permit = a.shards.permit(fleet.key);
-  await fleet.watchOver([a, b], 300_000);
-  expect([permit?.aborted, events(b, 'acquired')]).toEqual([false, 0]);
+  await fleet.advanceWithOneWriter([a, b], 70_000);
+  const writeSignal = a.shards.writeSignal(fleet.key);
+  await fleet.advanceWithOneWriter([a, b], 300_000);
+  expect([writeSignal?.aborted, events(b, 'acquired')]).toEqual([false, 0]);
 });
 
 test("ten buckets' renewals do not wait for each other", async () => {
@@ -80,14 +80,14 @@ test("ten buckets' renewals do not wait for each other", async () => {
   fleet.api.fault = SLOW['writes']!(15_000);
   const a = fleet.start('a');
   await fleet.clock.advance(180_000);
-  expect([a.permits(), events(a, 'lapsed')]).toEqual([10, 0]);
+  expect([a.bucketsHeld(), events(a, 'lapsed')]).toEqual([10, 0]);
 });
 
 test.each([1, 2, 3, 4])('delays that vary do not pass the Lease to and fro (%i)', async (seed) => {
   const { fleet, a, b } = await pair();
   const random = seededRandom(seed);
   fleet.api.fault = (call) => (isWrite(call) ? { delayMs: random() * 15_000 } : undefined);
-  await fleet.watchOver([a, b], 600_000);
+  await fleet.advanceWithOneWriter([a, b], 600_000);
   expect(events(a, 'lost') + events(b, 'lost')).toBeLessThanOrEqual(1);
   expect(events(a, 'lapsed') + events(b, 'lapsed')).toBeLessThanOrEqual(1);
 });
@@ -104,6 +104,6 @@ test('a renewal that shortens the Lease shortens the permit, though it is never 
     return cutOff ? { reset: 'after' } : undefined;
   };
   for (const watch of fleet.api.watches) if (watch.call.by === 'a') watch.silence();
-  await fleet.watchOver([a, b], 30_000);
-  expect([a.permits(), b.permits()]).toEqual([0, 1]);
+  await fleet.advanceWithOneWriter([a, b], 30_000);
+  expect([a.bucketsHeld(), b.bucketsHeld()]).toEqual([0, 1]);
 });

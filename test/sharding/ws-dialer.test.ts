@@ -34,7 +34,7 @@ test('Stats reach the holder with their stamp, until it shuts down', async () =>
   expect([open.send(messages), clock.pendingTimers]).toEqual([false, 0]);
 });
 
-test("names the bucket's Service as Host, so the wrong door gives no link", async () => {
+test("names the bucket's Service as Host, so the wrong listener gives no link", async () => {
   const { port } = await startServer();
   expect(await dial(port, NOT_HELD).link).toBeUndefined();
 });

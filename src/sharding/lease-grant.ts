@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type { Clock, Timer } from '../runtime/clock.ts';
 
 /** The right to write, which runs out unless it is extended. */
-export class Permit {
+export class LeaseGrant {
   readonly #clock: Clock;
   readonly #onLapse: () => void;
   #grant: { readonly controller: AbortController; until: number; timer: Timer } | undefined;

@@ -5,7 +5,7 @@ import type { Lane } from './transport.ts';
 // Callers bound their own concurrency, so only a bug could queue this many.
 export const MAX_WAITING = 10_000;
 // Under a rate limit, a request that has waited this long goes before more urgent lanes.
-const STARVED_MS = 10_000;
+const STARVATION_MS = 10_000;
 
 interface LaneState {
   /** With the time of arrival, oldest first. */
@@ -25,7 +25,7 @@ export interface RateLimit {
 }
 
 /** Decides when a request may go: its lane has room, is not paused, and the rate allows it. */
-export class Admission {
+export class RequestScheduler {
   readonly #clock: Clock;
   readonly #intervalMs: number;
   readonly #burstMs: number;
@@ -36,7 +36,7 @@ export class Admission {
     status: idleLane(),
   };
   /** When the requests sent so far will have been paid for at the steady rate. */
-  #paidAt = 0;
+  #nextSlotAt = 0;
   #alarm: { readonly at: number; readonly timer: Timer } | undefined;
 
   constructor(clock: Clock, { qps = Infinity, burst }: RateLimit) {
@@ -49,10 +49,10 @@ export class Admission {
     return this.#lanes[lane].waiting.size;
   }
 
-  /** Calls `start` when its turn comes, perhaps at once. It must be followed by `leave`. */
-  enter(lane: Lane, start: () => void): void {
+  /** Calls `start` when its turn comes, perhaps at once. It must be followed by `finish`. */
+  enqueue(lane: Lane, start: () => void): void {
     this.#lanes[lane].waiting.set(start, this.#clock.now());
-    this.#admit();
+    this.#dispatch();
   }
 
   /** False if it had already started. */
@@ -62,21 +62,21 @@ export class Admission {
     return withdrawn;
   }
 
-  leave(lane: Lane): void {
+  finish(lane: Lane): void {
     this.#lanes[lane].active--;
-    this.#admit();
+    this.#dispatch();
   }
 
-  /** Copies have places of their own and never wait. True must be followed by `leaveCopy`. */
-  enterCopy(lane: Lane): boolean {
+  /** Copies have places of their own and never wait. True must be followed by `finishCopy`. */
+  tryStartCopy(lane: Lane): boolean {
     const state = this.#lanes[lane];
-    const full = state.copies >= (LANE_LIMITS[lane].resend?.width ?? 0);
+    const full = state.copies >= (LANE_LIMITS[lane].resend?.maxInFlight ?? 0);
     if (full || this.#clock.now() < state.pausedUntil) return false;
     state.copies++;
     return true;
   }
 
-  leaveCopy(lane: Lane): void {
+  finishCopy(lane: Lane): void {
     this.#lanes[lane].copies--;
   }
 
@@ -86,21 +86,21 @@ export class Admission {
     state.pausedUntil = Math.max(state.pausedUntil, until);
   }
 
-  #admit(): void {
+  #dispatch(): void {
     const now = this.#clock.now();
     let next = Infinity;
     for (const lane of this.#order(now)) {
       const state = this.#lanes[lane];
-      const metered = lane !== 'lease';
+      const rateLimited = lane !== 'lease';
       for (const start of state.waiting.keys()) {
-        if (state.active >= LANE_LIMITS[lane].width) break;
-        const at = Math.max(state.pausedUntil, metered ? this.#paidAt - this.#burstMs : 0);
+        if (state.active >= LANE_LIMITS[lane].maxInFlight) break;
+        const at = Math.max(state.pausedUntil, rateLimited ? this.#nextSlotAt - this.#burstMs : 0);
         if (at > now) {
           next = Math.min(next, at);
           break;
         }
-        if (metered && this.#intervalMs > 0) {
-          this.#paidAt = Math.max(this.#paidAt, now) + this.#intervalMs;
+        if (rateLimited && this.#intervalMs > 0) {
+          this.#nextSlotAt = Math.max(this.#nextSlotAt, now) + this.#intervalMs;
         }
         state.waiting.delete(start);
         state.active++;
@@ -113,7 +113,7 @@ export class Admission {
   #order(now: number): readonly Lane[] {
     if (this.#intervalMs === 0) return LANES;
     const since = (lane: Lane): number =>
-      Math.min(now - STARVED_MS, this.#lanes[lane].waiting.values().next().value ?? now);
+      Math.min(now - STARVATION_MS, this.#lanes[lane].waiting.values().next().value ?? now);
     return LANES.toSorted((a, b) => since(a) - since(b));
   }
 
@@ -123,7 +123,7 @@ export class Admission {
     if (at === Infinity) return;
     const timer = this.#clock.after(at - this.#clock.now(), () => {
       this.#alarm = undefined;
-      this.#admit();
+      this.#dispatch();
     });
     this.#alarm = { at, timer };
   }

@@ -2,14 +2,14 @@ import { sleep } from '../runtime/clock.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import type { KubeApi } from './api.ts';
 import { LANE_LIMITS, TOO_LARGE } from './lanes.ts';
-import { broken, retryDelayMs, troubleOf } from './list-watch.ts';
-import type { Metadata, Trouble } from './list-watch.ts';
+import { broken, retryDelayMs, syncFailureOf } from './list-watch.ts';
+import type { Metadata, SyncFailure } from './list-watch.ts';
 
-export interface ListPagesOptions {
+export interface ListPagerOptions {
   path(parameters: Readonly<Record<string, string | undefined>>): string;
   onItem(raw: unknown): void;
   /** A page failed, and will be asked for again. */
-  onRetry(trouble: Trouble): void;
+  onRetry(failed: SyncFailure): void;
 }
 
 // About 2 MiB of pods: parsing a page holds the event loop for tens of milliseconds.
@@ -21,20 +21,20 @@ const PAGE_DEADLINE = { factor: 10, minMs: 5000 };
 const MAX_TRIES = 100;
 
 /** Reads a list page by page. A page that fails is asked for again with the same continue token. */
-export class ListPages {
+export class ListPager {
   readonly #runtime: Runtime;
   readonly #api: KubeApi;
-  readonly #options: ListPagesOptions;
+  readonly #options: ListPagerOptions;
   #pageSize = PAGE_SIZE;
 
-  constructor(runtime: Runtime, api: KubeApi, options: ListPagesOptions) {
+  constructor(runtime: Runtime, api: KubeApi, options: ListPagerOptions) {
     this.#runtime = runtime;
     this.#api = api;
     this.#options = options;
   }
 
   /** The list's resourceVersion, or why the list must start again. */
-  async read(signal: AbortSignal): Promise<string | Trouble> {
+  async read(signal: AbortSignal): Promise<string | SyncFailure> {
     const { clock, random } = this.#runtime;
     let token: string | undefined;
     let deadlineMs = Infinity;
@@ -62,13 +62,13 @@ export class ListPages {
     token: string | undefined,
     limitMs: number,
     signal: AbortSignal,
-  ): Promise<Metadata | Trouble> {
+  ): Promise<Metadata | SyncFailure> {
     const path = this.#options.path({ limit: String(this.#pageSize), continue: token });
     const deadlineMs = Math.min(Math.ceil(limitMs), LANE_LIMITS.read.deadlineMs);
     const result = await this.#api.call({ lane: 'read', method: 'GET', path, signal, deadlineMs });
     if (!result.ok) {
       if (result.message === TOO_LARGE) this.#pageSize = Math.ceil(this.#pageSize / 4);
-      return troubleOf(result);
+      return syncFailureOf(result);
     }
     const { metadata, items } = (result.object ?? {}) as { metadata?: Metadata; items?: unknown };
     // Taking any other answer for an empty list would report everything as deleted.

@@ -1,18 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
-import { newer } from '../kube/cache.ts';
+import { isNewerVersion } from '../kube/cache.ts';
 import { wallTime, type Clock } from '../runtime/clock.ts';
 import { bucketCountOf } from './buckets.ts';
 import type { LeaseClient } from './lease-client.ts';
 import type { LeaseSpec, LeaseView } from './lease.ts';
 
-export interface OtherCountsOptions {
+export interface OtherBucketCountsOptions {
   readonly client: LeaseClient;
   readonly holder: string;
   /** The number of buckets that this replica runs with. */
   readonly buckets: number;
   readonly periodMs: number;
   /** A Lease of another count was taken, renewed, released or found expired. */
-  onNews(): void;
+  onUpdate(): void;
 }
 
 // A standby of the other count takes a released Lease at once. Waiting lets us see that it has.
@@ -20,7 +20,7 @@ const HANDOVER_MS = 500;
 // How far a holder's clock may be behind ours, as for the stamps on forwarded Stats.
 const CLOCK_SKEW_MS = 5000;
 
-interface Sighting {
+interface ObservedLease {
   readonly lease: LeaseView;
   readonly buckets: number;
   held: boolean;
@@ -32,21 +32,21 @@ interface Sighting {
  * The bucket Leases of replicas that run with another `buckets` value. The count is part of a
  * Lease's name, so those replicas never contend for ours, though they write for the same revisions.
  */
-export class OtherCounts {
+export class OtherBucketCounts {
   readonly #clock: Clock;
-  readonly #options: OtherCountsOptions;
+  readonly #options: OtherBucketCountsOptions;
   /** At most 54: the buckets of the counts from 1 to 10, less our own. */
-  readonly #sightings = new Map<string, Sighting>();
+  readonly #observed = new Map<string, ObservedLease>();
   #vacatedAt = -Infinity;
 
-  constructor(clock: Clock, options: OtherCountsOptions) {
+  constructor(clock: Clock, options: OtherBucketCountsOptions) {
     this.#clock = clock;
     this.#options = options;
   }
 
   /** The highest other count of which a Lease is held. */
   get active(): number | undefined {
-    const counts = [...this.#sightings.values()].flatMap((each) => (each.held ? each.buckets : []));
+    const counts = [...this.#observed.values()].flatMap((each) => (each.held ? each.buckets : []));
     return counts.length > 0 ? Math.max(...counts) : undefined;
   }
 
@@ -56,16 +56,16 @@ export class OtherCounts {
   }
 
   holderOf(name: string): string | undefined {
-    const sighting = this.#sightings.get(name);
-    return sighting?.held ? sighting.lease.spec.holderIdentity : undefined;
+    const observed = this.#observed.get(name);
+    return observed?.held ? observed.lease.spec.holderIdentity : undefined;
   }
 
   /** Deletions are not observed: a holder may not know of one yet, so its time still runs. */
   observe(lease: LeaseView, { initialList = false } = {}): void {
     const buckets = bucketCountOf(lease.name);
     if (buckets === undefined || buckets === this.#options.buckets) return;
-    const last = this.#sightings.get(lease.name);
-    if (last && !newer(lease.resourceVersion, last.lease.resourceVersion)) return;
+    const last = this.#observed.get(lease.name);
+    if (last && !isNewerVersion(lease.resourceVersion, last.lease.resourceVersion)) return;
     if (isDeepStrictEqual(lease.spec, last?.lease.spec)) return;
     const { holderIdentity, leaseDurationSeconds } = lease.spec;
     const leftMs = initialList ? this.#leftMs(lease.spec) : leaseDurationSeconds * 1000;
@@ -73,31 +73,31 @@ export class OtherCounts {
     const held = leftMs > 0 && holderIdentity !== '' && holderIdentity !== this.#options.holder;
     const now = this.#clock.now();
     if (last?.held && !held) this.#vacatedAt = now;
-    this.#sightings.set(lease.name, { lease, buckets, held, readAt: now + leftMs });
-    this.#options.onNews();
+    this.#observed.set(lease.name, { lease, buckets, held, readAt: now + leftMs });
+    this.#options.onUpdate();
   }
 
   /** Reads the Leases that look expired, as the watch may be silent. Returns when to call again. */
   confirmExpiries(signal: AbortSignal): number {
     let next = Infinity;
-    for (const sighting of this.#sightings.values()) {
-      if (!sighting.held) continue;
-      if (sighting.readAt <= this.#clock.now()) void this.#confirm(sighting, signal);
-      next = Math.min(next, sighting.readAt);
+    for (const observed of this.#observed.values()) {
+      if (!observed.held) continue;
+      if (observed.readAt <= this.#clock.now()) void this.#confirm(observed, signal);
+      next = Math.min(next, observed.readAt);
     }
     return next;
   }
 
-  async #confirm(sighting: Sighting, signal: AbortSignal): Promise<void> {
-    sighting.readAt = Infinity;
-    const answer = await this.#options.client.read(sighting.lease.name, signal);
-    if (answer === 'failed') sighting.readAt = this.#clock.now() + this.#options.periodMs;
+  async #confirm(observed: ObservedLease, signal: AbortSignal): Promise<void> {
+    observed.readAt = Infinity;
+    const answer = await this.#options.client.read(observed.lease.name, signal);
+    if (answer === 'failed') observed.readAt = this.#clock.now() + this.#options.periodMs;
     else {
       // A renewal replaces the sighting, and only the outdated one is marked as expired.
       if (answer !== 'absent') this.observe(answer);
-      sighting.held = false;
+      observed.held = false;
     }
-    this.#options.onNews();
+    this.#options.onUpdate();
   }
 
   /**

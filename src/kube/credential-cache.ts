@@ -16,7 +16,7 @@ const REREAD_MS = 60_000;
 const MIN_REREAD_MS = 1000;
 
 /** The credentials in force: read again each minute, and after the server refuses them. */
-export class Session {
+export class CredentialCache {
   readonly #source: KubeConfig;
   readonly #clock: Clock;
   #reader: KubeConfig | undefined;

@@ -1,6 +1,6 @@
 import type { ApiResult, KubeApi } from '../kube/api.ts';
 import type { Informer } from '../kube/informer.ts';
-import { lacksRight } from '../kube/missing-access.ts';
+import { isRbacDenial } from '../kube/missing-access.ts';
 import * as resources from '../kube/resources.ts';
 import { deploymentView } from '../kube/views.ts';
 import type { DeploymentView, ObjectView, PodAutoscalerView } from '../kube/views.ts';
@@ -18,7 +18,7 @@ export interface Permit {
 
 interface Store {
   readonly resource: resources.ResourceName;
-  absorb(raw: unknown): void;
+  applyResponse(raw: unknown): void;
 }
 
 const storeOf = <T extends ObjectView>(
@@ -26,7 +26,7 @@ const storeOf = <T extends ObjectView>(
   cache: Informer<T>,
 ): Store => ({
   resource,
-  absorb: (raw) => cache.absorb(resource.view(raw)),
+  absorb: (raw) => cache.applyResponse(resource.view(raw)),
 });
 
 /** Whether a test in the write's JSON Patch fails on the object as it is now. */
@@ -91,12 +91,12 @@ export class ObjectWriter {
       const to = resources.pathOf(store.resource, namespace);
       result = await this.#api.call({ ...permit, method: 'POST', path: to, body });
     }
-    if (result.ok) store.absorb(result.object);
+    if (result.ok) store.applyResponse(result.object);
     if (result.ok || (result.status !== 409 && result.status !== 422)) return result;
     // Our copy may be out of date. The watch would say so, but a silent one could take a minute.
     const { lane, signal } = permit;
     const current = await this.#api.call({ lane, signal, method: 'GET', path });
-    if (current.ok) store.absorb(current.object);
+    if (current.ok) store.applyResponse(current.object);
     // A failed test is a conflict, though it has the status of a refusal by a schema or a policy.
     const conflict = current.ok ? isOutdated(write, current.object) : write.target !== undefined;
     return conflict ? { ...result, status: 409 } : result;
@@ -125,7 +125,7 @@ export class ObjectWriter {
     };
     const whole = this.#scaleForbidden;
     let result = await patch(whole);
-    if (!result.ok && lacksRight(result.status, result.message)) {
+    if (!result.ok && isRbacDenial(result.status, result.message)) {
       result = await patch(!whole);
       if (result.ok) this.#scaleForbidden = !whole;
     }

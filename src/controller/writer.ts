@@ -58,7 +58,7 @@ export class Writer {
       backoff: { firstMs: 500, maxMs: 30_000 },
       work: (job) => this.#work(job),
       // In a storm of wake-ups, the API server's time is better spent on them.
-      yields: () => this.#storm !== undefined || this.#wakesWaiting,
+      isPaused: () => this.#storm !== undefined || this.#wakesWaiting,
     });
     const { metrics } = runtime;
     const byKind = { label: 'kind', values: KINDS };

@@ -14,8 +14,8 @@ export class Cache<T extends ObjectView> {
   readonly #onChange: OnChange<T>;
   /** Every change up to this version has been applied. */
   #resourceVersion = '';
-  /** During a list: the keys that it has not mentioned yet, and those absorbed meanwhile. */
-  #listing: { readonly unseen: Set<string>; readonly absorbed: Set<string> } | undefined;
+  /** During a list: the keys that it has not mentioned yet, and those fromResponses meanwhile. */
+  #listing: { readonly unlisted: Set<string>; readonly fromResponses: Set<string> } | undefined;
 
   constructor(onChange: OnChange<T>) {
     this.#onChange = onChange;
@@ -33,22 +33,22 @@ export class Cache<T extends ObjectView> {
     return this.#views.values();
   }
 
-  absorb(view: T): void {
+  applyResponse(view: T): void {
     // The watch has passed this version, so it knows better: the object may be gone by now.
     if (!isNewerVersion(view.resourceVersion, this.#resourceVersion)) return;
     const key = keyOf(view);
-    if (!this.#views.has(key)) this.#listing?.unseen.add(key);
-    this.#listing?.absorbed.add(key);
-    this.watched(view);
+    if (!this.#views.has(key)) this.#listing?.unlisted.add(key);
+    this.#listing?.fromResponses.add(key);
+    this.applyUpdate(view);
   }
 
-  watched(view: T): void {
+  applyUpdate(view: T): void {
     const key = keyOf(view);
-    if (!this.#isAhead(key, view.resourceVersion)) this.#set(key, view);
+    if (!this.#hasNewer(key, view.resourceVersion)) this.#set(key, view);
   }
 
-  deleted(key: string, version: string): void {
-    if (!this.#isAhead(key, version)) this.#delete(key);
+  applyDelete(key: string, version: string): void {
+    if (!this.#hasNewer(key, version)) this.#delete(key);
   }
 
   advance(version: string): void {
@@ -56,33 +56,33 @@ export class Cache<T extends ObjectView> {
   }
 
   beginList(): void {
-    this.#listing = { unseen: new Set(this.#views.keys()), absorbed: new Set() };
+    this.#listing = { unlisted: new Set(this.#views.keys()), fromResponses: new Set() };
   }
 
   /**
    * A list is the truth even where its versions are lower than ours, as they are after etcd is
-   * restored. Only what was absorbed since it began can be newer. No view: it was unreadable.
+   * restored. Only what was fromResponses since it began can be newer. No view: it was unreadable.
    */
-  listed(key: string, view: T | undefined): void {
-    this.#listing?.unseen.delete(key);
-    if (view && !this.#absorbedAfter(key, view.resourceVersion)) this.#set(key, view);
+  applyListItem(key: string, view: T | undefined): void {
+    this.#listing?.unlisted.delete(key);
+    if (view && !this.#hasNewerResponse(key, view.resourceVersion)) this.#set(key, view);
   }
 
   /** Drops what the list did not mention, yielding after each key so that the caller can pause. */
   *endList(version: string): Generator<void> {
     this.#resourceVersion = version;
-    for (const key of this.#listing?.unseen ?? []) {
-      if (!this.#absorbedAfter(key, version)) this.#delete(key);
+    for (const key of this.#listing?.unlisted ?? []) {
+      if (!this.#hasNewerResponse(key, version)) this.#delete(key);
       yield;
     }
     this.#listing = undefined;
   }
 
-  #absorbedAfter(key: string, version: string): boolean {
-    return this.#listing?.absorbed.has(key) === true && this.#isAhead(key, version);
+  #hasNewerResponse(key: string, version: string): boolean {
+    return this.#listing?.fromResponses.has(key) === true && this.#hasNewer(key, version);
   }
 
-  #isAhead(key: string, version: string): boolean {
+  #hasNewer(key: string, version: string): boolean {
     return isNewerVersion(this.#views.get(key)?.resourceVersion ?? '', version);
   }
 

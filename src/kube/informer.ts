@@ -70,7 +70,7 @@ export class Informer<T extends ObjectView> {
     this.#cache = new Cache((next, previous) => this.#notify(next, previous));
     this.#pager = new ListPager(runtime, api, {
       path: (parameters) => this.#path(parameters),
-      onItem: (raw) => this.#listed(raw),
+      onItem: (raw) => this.#onListItem(raw),
       onRetry: (failed) => this.#report('page-retried', failed),
     });
     this.#checks = new WatchCheck(runtime, () => this.#check());
@@ -110,8 +110,8 @@ export class Informer<T extends ObjectView> {
   }
 
   /** Takes the answer to our own write or GET, unless something newer is known. */
-  absorb(view: T): void {
-    this.#cache.absorb(view);
+  applyResponse(view: T): void {
+    this.#cache.applyResponse(view);
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -165,10 +165,10 @@ export class Informer<T extends ObjectView> {
     return undefined;
   }
 
-  #listed(raw: unknown): void {
+  #onListItem(raw: unknown): void {
     const key = keyOfRaw(raw);
     if (key === undefined) this.#malformed('an object has no name');
-    else this.#cache.listed(key, this.#view(key, raw));
+    else this.#cache.applyListItem(key, this.#view(key, raw));
   }
 
   async #watch(step: 'watch' | 'recovery', signal: AbortSignal): Promise<SyncFailure | undefined> {
@@ -240,10 +240,10 @@ export class Informer<T extends ObjectView> {
     if (!isNewerVersion(version, this.#cache.resourceVersion)) return undefined;
     this.#cache.advance(version);
     if (key === undefined || type === 'BOOKMARK') return undefined;
-    if (type === 'DELETED') this.#cache.deleted(key, version);
+    if (type === 'DELETED') this.#cache.applyDelete(key, version);
     else {
       const view = this.#view(key, object);
-      if (view) this.#cache.watched(view);
+      if (view) this.#cache.applyUpdate(view);
     }
     return undefined;
   }

@@ -5,7 +5,7 @@ const PATH =
 // Admission also answers 403, and no Role would help there.
 const NOT_RBAC = /being terminated|exceeded quota|admission|denied request/i;
 
-export const lacksRight = (status: number, message: string): boolean =>
+export const isRbacDenial = (status: number, message: string): boolean =>
   status === 403 && !NOT_RBAC.test(message);
 
 const VERBS: Readonly<Record<string, string>> = { POST: 'create', PUT: 'update' };
@@ -30,7 +30,7 @@ export class MissingAccess {
   refused(method: string, path: string, status: number, message: string): void {
     if (status !== 403 && status !== 404) return;
     const { verb, resource } = ruleOf(method, path);
-    const missing = status === 404 ? /^(list|watch)$/.test(verb) : lacksRight(status, message);
+    const missing = status === 404 ? /^(list|watch)$/.test(verb) : isRbacDenial(status, message);
     if (!missing || this.#logged.has(`${verb} ${resource}`)) return;
     this.#logged.add(`${verb} ${resource}`);
     if (status === 404) {

@@ -16,7 +16,7 @@ export interface QueueOptions<K> {
   readonly backoff: BackoffRange;
   readonly work: (key: K) => Promise<Outcome>;
   /** While this is true, nothing starts. Call `wake` when it may have changed. */
-  readonly yields?: () => boolean;
+  readonly isPaused?: () => boolean;
 }
 
 type Entry = { priority: number; failures: number } & (
@@ -117,7 +117,7 @@ export class KeyedQueue<K> {
   }
 
   #startJobs(): void {
-    if (this.#options.yields?.()) return;
+    if (this.#options.isPaused?.()) return;
     for (const [priority, keys] of this.#waiting.entries()) {
       for (const key of keys) {
         if (this.#running.size >= (this.#options.slots[priority] ?? 0)) return;

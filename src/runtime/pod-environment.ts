@@ -24,7 +24,7 @@ export function domainIn(resolvConf: string): string | undefined {
     .replace(/\.$/, '');
 }
 
-function readIfThere(file: string): string {
+function readOrEmpty(file: string): string {
   try {
     return readFileSync(file, 'utf8');
   } catch {
@@ -41,6 +41,6 @@ export function podEnvironment(env: Environment, resolvConf = '/etc/resolv.conf'
     podName: env['POD_NAME'] || `${hostname().replaceAll('_', '-')}-${process.pid}`,
     podIp,
     namespace: env['SYSTEM_NAMESPACE'] || 'knative-serving',
-    clusterDomain: env['CLUSTER_DOMAIN'] || domainIn(readIfThere(resolvConf)) || 'cluster.local',
+    clusterDomain: env['CLUSTER_DOMAIN'] || domainIn(readOrEmpty(resolvConf)) || 'cluster.local',
   };
 }

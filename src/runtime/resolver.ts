@@ -10,9 +10,9 @@ const MAX_NAMES = 20_000;
 // Queries at once. More would overflow a UDP receive buffer when a whole cluster starts.
 const MAX_QUERIES = 64;
 // A ClusterIP lasts as long as its Service, and a caller that finds it dead says so.
-const FRESH_MS = 5 * 60_000;
+const CACHE_TTL_MS = 5 * 60_000;
 // However often an address is reported dead, its name is asked for at most this often.
-const REQUERY_MS = 5000;
+const MIN_REQUERY_MS = 5000;
 // A new Service reaches DNS within seconds; a missing one may stay missing.
 const MISSING_BACKOFF = { firstMs: 1000, maxMs: 15_000 };
 // Two tries outlast one lost packet.
@@ -74,7 +74,7 @@ class CachingResolver implements Resolver {
   forget(name: string): void {
     const known = this.#cache.peek(name);
     if (known?.misses !== 0) return; // A name that is backing off keeps its schedule.
-    known.askAgainAt = Math.min(known.askAgainAt, known.askedAt + REQUERY_MS);
+    known.askAgainAt = Math.min(known.askAgainAt, known.askedAt + MIN_REQUERY_MS);
   }
 
   close(): void {
@@ -93,7 +93,12 @@ class CachingResolver implements Resolver {
     this.#outcomes.add(lookup.outcome);
     const now = this.#runtime.clock.now();
     if (lookup.outcome === 'found') {
-      this.#cache.set(name, { ip: lookup.ip, askedAt: now, misses: 0, askAgainAt: now + FRESH_MS });
+      this.#cache.set(name, {
+        ip: lookup.ip,
+        askedAt: now,
+        misses: 0,
+        askAgainAt: now + CACHE_TTL_MS,
+      });
       return lookup.ip;
     }
     // A DNS outage does not move a Service, so the last address stays in use.

@@ -69,8 +69,8 @@ class Publisher {
     const endpoints = await this.#call('GET', ENDPOINTS);
     const results = [service];
     for (const read of [slice, endpoints]) if (!read.ok && isTransient(read)) results.push(read);
-    if (slice.ok) results.push(await this.#correctSlice(slice.object ?? {}));
-    if (endpoints.ok) results.push(await this.#correctEndpoints(endpoints.object ?? {}));
+    if (slice.ok) results.push(await this.#updateSlice(slice.object ?? {}));
+    if (endpoints.ok) results.push(await this.#updateEndpoints(endpoints.object ?? {}));
     if (results.length > 1) return results;
     const created = await this.#call('POST', SLICES, this.#slice());
     if (created.ok || (created.status !== 403 && created.status !== 404)) return [service, created];
@@ -85,7 +85,7 @@ class Publisher {
     return this.#call('POST', SERVICES, { metadata: { name }, spec });
   }
 
-  async #correctSlice(found: Partial<V1EndpointSlice>): Promise<ApiResult> {
+  async #updateSlice(found: Partial<V1EndpointSlice>): Promise<ApiResult> {
     const wanted = this.#slice();
     if (found.addressType !== wanted.addressType) {
       // The address type cannot be changed.
@@ -99,7 +99,7 @@ class Publisher {
     return this.#call('PUT', SLICES, { ...found, endpoints: wanted.endpoints });
   }
 
-  async #correctEndpoints(found: Partial<V1Endpoints>): Promise<ApiResult> {
+  async #updateEndpoints(found: Partial<V1Endpoints>): Promise<ApiResult> {
     const ready = found.subsets?.map((subset) => subset.addresses?.map(({ ip }) => ip).join());
     if (ready?.join() === this.#address.ip) return { ok: true, object: found };
     return this.#call('PUT', ENDPOINTS, { ...found, subsets: this.#endpoints().subsets });

@@ -17,9 +17,9 @@ export interface ForwarderOptions {
 }
 
 // As in Knative, the Service gets its turn if the pod has not answered by then.
-const FIRST_DIAL_MS = 500;
+const FIRST_DIAL_TIMEOUT_MS = 500;
 // What an activator allows for a handshake.
-const LONG_DIAL_MS = 3000;
+const DIAL_TIMEOUT_MS = 3000;
 const RETRY = { firstMs: 250, maxMs: 2000 };
 // Keeps a message well under the receiver's size limit.
 const MAX_BATCH = 2000;
@@ -101,13 +101,13 @@ export class Forwarder {
   async #connect(route: Route): Promise<void> {
     const { host, resolver } = this.#options;
     const { ip, podName } = parseHolder(route.holder);
-    const timeoutMs = route.failures === 0 ? FIRST_DIAL_MS : LONG_DIAL_MS;
+    const timeoutMs = route.failures === 0 ? FIRST_DIAL_TIMEOUT_MS : DIAL_TIMEOUT_MS;
     route.dialling = new AbortController();
     let link = ip === undefined ? undefined : await this.#dial(route, ip, timeoutMs);
     if (!link && route === this.#route) {
       const serviceIp = await resolver.resolve(host);
       if (serviceIp !== undefined && route === this.#route) {
-        link = await this.#dial(route, serviceIp, LONG_DIAL_MS);
+        link = await this.#dial(route, serviceIp, DIAL_TIMEOUT_MS);
         if (!link) resolver.forget(host);
       }
     }

@@ -322,7 +322,7 @@ describe('answers to our own requests', () => {
     const t = await started('a');
     t.watch().lagMs = 1000;
     t.put('a', 2);
-    t.informer.absorb(deploymentView(t.put('a', 3)));
+    t.informer.applyResponse(deploymentView(t.put('a', 3)));
     await t.clock.advance(2000);
     expect(t.changes).toEqual(['a 1>3']);
   });
@@ -332,7 +332,7 @@ describe('answers to our own requests', () => {
     const late = deploymentView(t.put('a', 2));
     t.remove('a');
     await t.clock.advance(10);
-    t.informer.absorb(late);
+    t.informer.applyResponse(late);
     expect(t.informer.get('n/a')).toBeUndefined();
   });
 
@@ -342,8 +342,8 @@ describe('answers to our own requests', () => {
     t.api.fault = () => ({ replyDelayMs: 1000 });
     void t.start();
     await t.clock.advance(10);
-    t.informer.absorb(deploymentView(t.put('a', 2)));
-    t.informer.absorb(deploymentView(t.put('b', 2)));
+    t.informer.applyResponse(deploymentView(t.put('a', 2)));
+    t.informer.applyResponse(deploymentView(t.put('b', 2)));
     await t.clock.advance(2000);
     expect(t.changes).toEqual(['a ->2', 'b ->2']);
   });
@@ -370,7 +370,7 @@ test('after any mix of writes, late answers and faults, the cache equals the ser
     for (const [index, [what, name, waitMs]] of steps.entries()) {
       if (what === 'put') answers.push(t.put(name, index));
       if (what === 'remove') t.remove(name);
-      if (what === 'absorb' && answers[0]) t.informer.absorb(deploymentView(answers.pop()));
+      if (what === 'absorb' && answers[0]) t.informer.applyResponse(deploymentView(answers.pop()));
       if (what === 'check') t.informer.confirm();
       if (what === 'compact') t.server.compact();
       for (const watch of t.api.watches) {

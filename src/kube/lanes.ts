@@ -42,9 +42,6 @@ export const LANE_LIMITS: Readonly<Record<Lane, LaneLimits>> = {
   status: { maxInFlight: 8, deadlineMs: WRITE_DEADLINE_MS, maxPauseMs: 60_000 },
 };
 
-export const connectionsOf = (lane: Lane): number =>
-  LANE_LIMITS[lane].maxInFlight + (LANE_LIMITS[lane].resend?.maxInFlight ?? 0);
-
 /** The reason with which a request is aborted at its deadline. */
 export class DeadlineExceeded extends Error {}
 

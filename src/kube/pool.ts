@@ -5,7 +5,6 @@ import type { Credentials, CredentialCache } from './credential-cache.ts';
 
 // The API server closes a connection after 90 idle seconds; closing first avoids that race.
 const KEEP_ALIVE_MS = 75_000;
-const CONNECT_TIMEOUT_MS = 10_000;
 
 interface Connection {
   readonly client: Client;
@@ -18,22 +17,20 @@ interface Connection {
 const contexts = new WeakMap<ConnectionOptions, SecureContext>();
 
 /**
- * Kept connections to one server, each carrying one request at a time. undici's own Pool does not
- * settle an aborted request while it is queued or connecting, so it cannot enforce a Lease.
+ * Keep-alive connections to one server, each carrying one request at a time. `RequestScheduler`
+ * limits the requests in flight, and so the pool's size. undici's own Pool does not reject an
+ * aborted request while it is connecting, so it cannot stop writes when a Lease expires.
  */
 export class Pool {
   readonly #origin: string;
   readonly #credentials: CredentialCache;
   readonly #all = new Set<Connection>();
-  readonly #waiting = new Set<() => void>();
-  #idle: Connection[] = [];
-  #free: number;
+  readonly #idle: Connection[] = [];
   #closed = false;
 
-  constructor(origin: string, credentialCache: CredentialCache, size: number) {
+  constructor(origin: string, credentialCache: CredentialCache) {
     this.#origin = origin;
     this.#credentials = credentialCache;
-    this.#free = size;
   }
 
   /** Rejects as soon as the signal aborts, and sends nothing after that. */
@@ -45,9 +42,8 @@ export class Pool {
     return new Promise((resolve, reject) => {
       let connection: Connection | undefined;
       const abort = (): void => {
-        this.#waiting.delete(start);
         if (connection) this.#destroy(connection);
-        // Whatever swallowed this connection has probably swallowed the idle ones too.
+        // A network fault that hung this connection has probably hung the idle ones too.
         if (signal.reason instanceof DeadlineExceeded) this.dropIdle();
         reject(signal.reason);
       };
@@ -64,19 +60,10 @@ export class Pool {
           throw error;
         } finally {
           signal.removeEventListener('abort', abort);
-          this.#free++;
-          const [next] = this.#waiting;
-          next?.();
         }
       };
-      const start = (): void => {
-        this.#waiting.delete(start);
-        this.#free--;
-        run().then(resolve, reject);
-      };
       signal.addEventListener('abort', abort, { once: true });
-      if (this.#free > 0) start();
-      else this.#waiting.add(start);
+      run().then(resolve, reject);
     });
   }
 
@@ -86,7 +73,6 @@ export class Pool {
 
   close(): void {
     this.#closed = true;
-    this.#idle = [];
     for (const connection of this.#all) this.#destroy(connection);
   }
 
@@ -100,7 +86,7 @@ export class Pool {
     contexts.set(tls, secureContext);
     const dial = new AbortController();
     const client = new Client(this.#origin, {
-      connect: { ...tls, secureContext, signal: dial.signal, timeout: CONNECT_TIMEOUT_MS },
+      connect: { ...tls, secureContext, signal: dial.signal },
       keepAliveTimeout: KEEP_ALIVE_MS,
       headersTimeout: 0,
       bodyTimeout: 0,

@@ -1,4 +1,5 @@
-import type { Clock, Timer } from '../runtime/clock.ts';
+import { Alarm } from '../runtime/alarm.ts';
+import type { Clock } from '../runtime/clock.ts';
 import { LANE_LIMITS, LANES } from './lanes.ts';
 import type { Lane } from './transport.ts';
 
@@ -37,10 +38,11 @@ export class RequestScheduler {
   };
   /** When the requests sent so far will have been paid for at the steady rate. */
   #nextSlotAt = 0;
-  #alarm: { readonly at: number; readonly timer: Timer } | undefined;
+  readonly #alarm: Alarm;
 
   constructor(clock: Clock, { qps = Infinity, burst }: RateLimit) {
     this.#clock = clock;
+    this.#alarm = new Alarm(clock, () => this.#dispatch());
     this.#intervalMs = qps > 0 ? 1000 / qps : 0;
     this.#burstMs = this.#intervalMs && this.#intervalMs * Math.max(0, (burst ?? 2 * qps) - 1);
   }
@@ -58,7 +60,7 @@ export class RequestScheduler {
   /** False if it had already started. */
   withdraw(lane: Lane, start: () => void): boolean {
     const withdrawn = this.#lanes[lane].waiting.delete(start);
-    if (LANES.every((each) => this.waiting(each) === 0)) this.#wakeAt(Infinity);
+    if (LANES.every((each) => this.waiting(each) === 0)) this.#alarm.cancel();
     return withdrawn;
   }
 
@@ -107,7 +109,7 @@ export class RequestScheduler {
         start();
       }
     }
-    if (next < (this.#alarm?.at ?? Infinity)) this.#wakeAt(next);
+    this.#alarm.fireBy(next);
   }
 
   #order(now: number): readonly Lane[] {
@@ -115,16 +117,5 @@ export class RequestScheduler {
     const since = (lane: Lane): number =>
       Math.min(now - STARVATION_MS, this.#lanes[lane].waiting.values().next().value ?? now);
     return LANES.toSorted((a, b) => since(a) - since(b));
-  }
-
-  #wakeAt(at: number): void {
-    this.#alarm?.timer.cancel();
-    this.#alarm = undefined;
-    if (at === Infinity) return;
-    const timer = this.#clock.after(at - this.#clock.now(), () => {
-      this.#alarm = undefined;
-      this.#dispatch();
-    });
-    this.#alarm = { at, timer };
   }
 }

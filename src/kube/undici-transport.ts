@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Dispatcher } from 'undici';
 import { systemClock, type Clock } from '../runtime/clock.ts';
 import type { KubeConfig } from './credentials.ts';
-import { connectionsOf, TOO_LARGE } from './lanes.ts';
+import { TOO_LARGE } from './lanes.ts';
 import { Pool } from './pool.ts';
 import { CredentialCache } from './credential-cache.ts';
 import type { ApiResponse, ApiTransport, Lane } from './transport.ts';
@@ -11,8 +11,6 @@ import type { ApiResponse, ApiTransport, Lane } from './transport.ts';
 export const MAX_BODY_BYTES = 32 * 2 ** 20;
 // etcd stores at most 1.5 MiB an object, which JSON escapes can multiply.
 export const MAX_LINE_BYTES = 12 * 2 ** 20;
-// One for each informer, with room to spare.
-const MAX_WATCHES = 32;
 // The API server sends a watch's headers at once.
 const WATCH_HEADERS_TIMEOUT_MS = 15_000;
 const NEWLINE = 0x0a;
@@ -22,14 +20,9 @@ export function createApiTransport(config: KubeConfig, clock: Clock = systemCloc
   // Gateways such as Rancher serve each cluster under a path.
   const prefix = server.pathname.replace(/\/+$/, '');
   const credentialCache = new CredentialCache(config, clock);
-  const poolOf = (size: number): Pool => new Pool(server.origin, credentialCache, size);
-  const watches = poolOf(MAX_WATCHES);
-  const lanes: Record<Lane, Pool> = {
-    lease: poolOf(connectionsOf('lease')),
-    scale: poolOf(connectionsOf('scale')),
-    read: poolOf(connectionsOf('read')),
-    status: poolOf(connectionsOf('status')),
-  };
+  const pool = (): Pool => new Pool(server.origin, credentialCache);
+  const watches = pool();
+  const lanes: Record<Lane, Pool> = { lease: pool(), scale: pool(), read: pool(), status: pool() };
 
   async function answerOf(response: Dispatcher.ResponseData): Promise<ApiResponse> {
     if (response.statusCode === 401) credentialCache.refused();
@@ -63,7 +56,7 @@ export function createApiTransport(config: KubeConfig, clock: Clock = systemCloc
       }),
 
     async close() {
-      for (const pool of [watches, ...Object.values(lanes)]) pool.close();
+      for (const each of [watches, ...Object.values(lanes)]) each.close();
     },
   };
 }

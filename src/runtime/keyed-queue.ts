@@ -133,14 +133,8 @@ export class KeyedQueue<K> {
 
   async #run(key: K, priority: number): Promise<void> {
     const { clock, random, log } = this.#runtime;
-    const earlier = this.#entries.get(key)?.failures ?? 0;
-    const entry: Entry = {
-      state: 'running',
-      again: false,
-      removed: false,
-      priority,
-      failures: earlier,
-    };
+    const failures = this.#entries.get(key)?.failures ?? 0;
+    const entry: Entry = { state: 'running', again: false, removed: false, priority, failures };
     this.#entries.set(key, entry);
     const outcome = await this.#options.work(key).catch((error: unknown) => {
       log.failure('a queued job threw', 'bug', { error: messageOf(error) });
@@ -151,18 +145,12 @@ export class KeyedQueue<K> {
       if (entry.again) this.#enqueue(key, entry.priority, 0);
       return;
     }
-    const failures = earlier + 1;
-    const waitMs = outcome.retryAfterMs + backoffMs(failures, this.#options.backoff, random);
-    const timer = clock.after(waitMs, () => this.#enqueue(key, backingOff.priority, failures));
-    // A delay that the server asked for binds every priority.
+    const next = { priority: entry.priority, failures: failures + 1 };
+    const waitMs = outcome.retryAfterMs + backoffMs(next.failures, this.#options.backoff, random);
+    const timer = clock.after(waitMs, () => this.#enqueue(key, backingOff.priority, next.failures));
+    // A more urgent `add` may skip our own backoff, but never a server's Retry-After.
     const bypassBelow = outcome.retryAfterMs > 0 ? 0 : priority;
-    const backingOff: Entry = {
-      state: 'backing-off',
-      timer,
-      priority: entry.priority,
-      failures,
-      bypassBelow,
-    };
+    const backingOff: Entry = { ...next, state: 'backing-off', timer, bypassBelow };
     this.#entries.set(key, backingOff);
   }
 }

@@ -33,9 +33,16 @@ export async function publishBucket(
   address: BucketAddress,
   signal: AbortSignal,
 ): Promise<void> {
-  const publisher = new Publisher(api, address, signal);
+  const call: Call = (method, resource, fields) =>
+    api.call({
+      lane: 'status',
+      method,
+      path: pathOf(resource, address.namespace, method === 'POST' ? undefined : address.name),
+      body: fields && { ...fields, apiVersion: resource.apiVersion, kind: resource.kind },
+      signal,
+    });
   for (let failures = 1; ; failures++) {
-    const failed = (await publisher.publish()).filter((result) => !result.ok);
+    const failed = (await publish(call, address)).filter((result) => !result.ok);
     if (failed.length === 0 || signal.aborted) return;
     log.failure("cannot point a bucket's Service here; peers must dial this pod", 'bucket', {
       bucket: address.name,
@@ -47,88 +54,69 @@ export async function publishBucket(
   }
 }
 
-class Publisher {
-  readonly #api: KubeApi;
-  readonly #address: BucketAddress;
-  readonly #signal: AbortSignal;
+/** A request about the bucket's object of one kind. */
+type Call = (method: ApiCall['method'], kind: ResourceName, fields?: object) => Promise<ApiResult>;
 
-  constructor(api: KubeApi, address: BucketAddress, signal: AbortSignal) {
-    this.#api = api;
-    this.#address = address;
-    this.#signal = signal;
-  }
-
-  /**
-   * Knative writes an EndpointSlice since 1.22 and an Endpoints object before. Whichever exist are
-   * corrected, as both take traffic. One is created only if there is neither, because a stock
-   * replica would leave the kind it does not know pointing at us for ever.
-   */
-  async publish(): Promise<ApiResult[]> {
-    const service = await this.#service();
-    const slice = await this.#call('GET', SLICES);
-    const endpoints = await this.#call('GET', ENDPOINTS);
-    const results = [service];
-    for (const read of [slice, endpoints]) if (!read.ok && isTransient(read)) results.push(read);
-    if (slice.ok) results.push(await this.#updateSlice(slice.object ?? {}));
-    if (endpoints.ok) results.push(await this.#updateEndpoints(endpoints.object ?? {}));
-    if (results.length > 1) return results;
-    const created = await this.#call('POST', SLICES, this.#slice());
-    if (created.ok || (created.status !== 403 && created.status !== 404)) return [service, created];
-    return [service, await this.#call('POST', ENDPOINTS, this.#endpoints())];
-  }
-
-  async #service(): Promise<ApiResult> {
-    const found = await this.#call('GET', SERVICES);
-    if (found.ok || found.status !== 404) return found;
-    const { name } = this.#address;
-    const spec = { ports: [{ ...PORT, targetPort: PORT.port }] };
-    return this.#call('POST', SERVICES, { metadata: { name }, spec });
-  }
-
-  async #updateSlice(found: Partial<V1EndpointSlice>): Promise<ApiResult> {
-    const wanted = this.#slice();
-    if (found.addressType !== wanted.addressType) {
-      // The address type cannot be changed.
-      const deleted = await this.#call('DELETE', SLICES);
-      return deleted.ok ? this.#call('POST', SLICES, wanted) : deleted;
-    }
-    const ready = found.endpoints?.map(
-      (each) => each.conditions?.ready !== false && each.addresses,
-    );
-    if (String(ready) === this.#address.ip) return { ok: true, object: found };
-    return this.#call('PUT', SLICES, { ...found, endpoints: wanted.endpoints });
-  }
-
-  async #updateEndpoints(found: Partial<V1Endpoints>): Promise<ApiResult> {
-    const ready = found.subsets?.map((subset) => subset.addresses?.map(({ ip }) => ip).join());
-    if (ready?.join() === this.#address.ip) return { ok: true, object: found };
-    return this.#call('PUT', ENDPOINTS, { ...found, subsets: this.#endpoints().subsets });
-  }
-
-  #slice(): V1EndpointSlice {
-    const { name, ip } = this.#address;
-    const conditions = { ready: true, serving: true, terminating: false };
-    return {
-      metadata: { name, labels: { 'kubernetes.io/service-name': name } },
-      addressType: isIP(ip) === 6 ? 'IPv6' : 'IPv4',
-      endpoints: [{ addresses: [ip], conditions }],
-      ports: [PORT],
-    };
-  }
-
-  #endpoints(): V1Endpoints {
-    const { name, ip } = this.#address;
-    return { metadata: { name }, subsets: [{ addresses: [{ ip }], ports: [PORT] }] };
-  }
-
-  #call(method: ApiCall['method'], resource: ResourceName, fields?: object): Promise<ApiResult> {
-    const { namespace, name } = this.#address;
-    return this.#api.call({
-      lane: 'status',
-      method,
-      path: pathOf(resource, namespace, method === 'POST' ? undefined : name),
-      body: fields && { ...fields, apiVersion: resource.apiVersion, kind: resource.kind },
-      signal: this.#signal,
-    });
-  }
+/**
+ * Knative writes an EndpointSlice since 1.22 and an Endpoints object before. Whichever exist are
+ * updated, as both route traffic. One is created only if there is neither, because a stock
+ * replica would leave the kind it does not know pointing at us for ever.
+ */
+async function publish(call: Call, address: BucketAddress): Promise<ApiResult[]> {
+  const service = await ensureService(call, address);
+  const slice = await call('GET', SLICES);
+  const endpoints = await call('GET', ENDPOINTS);
+  const results = [service];
+  for (const read of [slice, endpoints]) if (!read.ok && isTransient(read)) results.push(read);
+  if (slice.ok) results.push(await updateSlice(call, address, slice.object ?? {}));
+  if (endpoints.ok) results.push(await updateEndpoints(call, address, endpoints.object ?? {}));
+  if (results.length > 1) return results;
+  const created = await call('POST', SLICES, sliceOf(address));
+  if (created.ok || (created.status !== 403 && created.status !== 404)) return [service, created];
+  return [service, await call('POST', ENDPOINTS, endpointsOf(address))];
 }
+
+async function ensureService(call: Call, { name }: BucketAddress): Promise<ApiResult> {
+  const found = await call('GET', SERVICES);
+  if (found.ok || found.status !== 404) return found;
+  const spec = { ports: [{ ...PORT, targetPort: PORT.port }] };
+  return call('POST', SERVICES, { metadata: { name }, spec });
+}
+
+async function updateSlice(
+  call: Call,
+  address: BucketAddress,
+  found: Partial<V1EndpointSlice>,
+): Promise<ApiResult> {
+  const wanted = sliceOf(address);
+  if (found.addressType !== wanted.addressType) {
+    // `addressType` is immutable.
+    const deleted = await call('DELETE', SLICES);
+    return deleted.ok ? call('POST', SLICES, wanted) : deleted;
+  }
+  const ready = found.endpoints?.map((each) => each.conditions?.ready !== false && each.addresses);
+  if (String(ready) === address.ip) return { ok: true, object: found };
+  return call('PUT', SLICES, { ...found, endpoints: wanted.endpoints });
+}
+
+async function updateEndpoints(
+  call: Call,
+  address: BucketAddress,
+  found: V1Endpoints,
+): Promise<ApiResult> {
+  const ready = found.subsets?.map((subset) => subset.addresses?.map(({ ip }) => ip).join());
+  if (ready?.join() === address.ip) return { ok: true, object: found };
+  return call('PUT', ENDPOINTS, { ...found, subsets: endpointsOf(address).subsets });
+}
+
+const sliceOf = ({ name, ip }: BucketAddress): V1EndpointSlice => ({
+  metadata: { name, labels: { 'kubernetes.io/service-name': name } },
+  addressType: isIP(ip) === 6 ? 'IPv6' : 'IPv4',
+  endpoints: [{ addresses: [ip], conditions: { ready: true, serving: true, terminating: false } }],
+  ports: [PORT],
+});
+
+const endpointsOf = ({ name, ip }: BucketAddress): V1Endpoints => ({
+  metadata: { name },
+  subsets: [{ addresses: [{ ip }], ports: [PORT] }],
+});

@@ -1,7 +1,7 @@
 import { once, setMaxListeners } from 'node:events';
 import type { KubeApi } from '../kube/api.ts';
 import { Informer } from '../kube/informer.ts';
-import type { Timer } from '../runtime/clock.ts';
+import { Alarm } from '../runtime/alarm.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { fairShare, RebalanceTimer } from './balance.ts';
 import { Elector, type LeaseEvent } from './elector.ts';
@@ -52,13 +52,14 @@ export class Election {
   /** The Leases that we have tried to release in favour of a higher count. */
   readonly #yielded = new Set<Elector>();
   #listDeadline = Infinity;
-  #alarm: { readonly at: number; readonly timer: Timer } | undefined;
+  readonly #alarm: Alarm;
   #reconcileQueued = false;
 
   constructor(runtime: Runtime, options: ElectionOptions) {
     const { api, namespace, holder, buckets, timing } = options;
     this.#runtime = runtime;
     this.#options = options;
+    this.#alarm = new Alarm(runtime.clock, () => this.#queueReconcile());
     this.#client = new LeaseClient(api, runtime.log, namespace);
     this.#presence = new Presence(runtime.clock, holder, buckets.length);
     const common = { client: this.#client, holder, onUpdate: () => this.#queueReconcile() };
@@ -92,7 +93,7 @@ export class Election {
     const watching = this.#informer.run(this.#electionAbort.signal);
     this.#queueReconcile();
     await once(signal, 'abort');
-    this.#alarm?.timer.cancel();
+    this.#alarm.cancel();
     const releaseAbort = this.#releaseAbort;
     const deadline = this.#runtime.clock.after(RELEASE_TIMEOUT_MS, () => releaseAbort.abort());
     this.#electionAbort.abort();
@@ -145,7 +146,7 @@ export class Election {
       claimed++;
       if (!entitled) this.#rebalanceTimer.onAcquiredAboveShare(now);
     }
-    this.#wakeAt(next);
+    this.#alarm.fireBy(next);
     // Our view of the others means nothing while the watch is down.
     const abandoned = this.#informer.live
       ? this.#presence.takeExpired(now - DELETE_PRESENCE_AFTER_MS)
@@ -175,17 +176,5 @@ export class Election {
     if (!this.#rebalanceTimer.shouldRelease(surplus > 0 && valid.length >= surplus, now)) return;
     // Shutdown waits for these too: it releases every elector, each after its current job.
     for (const elector of valid.slice(-surplus)) void elector.release(this.#releaseAbort.signal);
-  }
-
-  /** An alarm that turns out early is harmless, so it is only ever moved to an earlier time. */
-  #wakeAt(at: number): void {
-    if (at >= (this.#alarm?.at ?? Infinity)) return;
-    const { clock } = this.#runtime;
-    this.#alarm?.timer.cancel();
-    const timer = clock.after(at - clock.now(), () => {
-      this.#alarm = undefined;
-      this.#queueReconcile();
-    });
-    this.#alarm = { at, timer };
   }
 }

@@ -1,15 +1,22 @@
 import { setMaxListeners } from 'node:events';
-import type { Clock, Timer } from '../runtime/clock.ts';
+import { Alarm } from '../runtime/alarm.ts';
+import type { Clock } from '../runtime/clock.ts';
 
 /** The right to write, which runs out unless it is extended. */
 export class LeaseGrant {
   readonly #clock: Clock;
   readonly #onLapse: () => void;
-  #grant: { readonly controller: AbortController; until: number; timer: Timer } | undefined;
+  readonly #alarm: Alarm;
+  #grant: { readonly controller: AbortController; until: number } | undefined;
 
   constructor(clock: Clock, onLapse: () => void) {
     this.#clock = clock;
     this.#onLapse = onLapse;
+    // `extend` leaves the alarm alone, so it may fire while the grant still has time left.
+    this.#alarm = new Alarm(clock, () => {
+      if (this.#grant && this.signal) this.#alarm.fireBy(this.#grant.until);
+      else this.#lapse();
+    });
   }
 
   /** Asks the clock: after a pause of the process, the timer may not have fired yet. */
@@ -29,7 +36,8 @@ export class LeaseGrant {
     const controller = new AbortController();
     // Every write in flight listens.
     setMaxListeners(0, controller.signal);
-    this.#grant = { controller, until, timer: this.#checkAt(until) };
+    this.#grant = { controller, until };
+    this.#alarm.fireBy(until);
     return true;
   }
 
@@ -37,23 +45,14 @@ export class LeaseGrant {
     const grant = this.#grant;
     if (!grant || grant.until <= until) return;
     grant.until = until;
-    grant.timer.cancel();
-    grant.timer = this.#checkAt(until);
+    this.#alarm.fireBy(until);
   }
 
   revoke(): void {
     const grant = this.#grant;
     this.#grant = undefined;
-    grant?.timer.cancel();
+    this.#alarm.cancel();
     grant?.controller.abort();
-  }
-
-  /** One timer serves several extensions: it moves on when it finds time left. */
-  #checkAt(at: number): Timer {
-    return this.#clock.after(at - this.#clock.now(), () => {
-      if (this.#grant && this.signal) this.#grant.timer = this.#checkAt(this.#grant.until);
-      else this.#lapse();
-    });
   }
 
   #lapse(): void {

@@ -89,11 +89,7 @@ export class Shards {
     );
     metrics.gauge(
       { name: 'tidegate_forward_backlog', help: "Stats waiting for their bucket's holder." },
-      () =>
-        this.#shards.reduce(
-          (sum, { forwarder }) => sum + forwarder.waiting,
-          this.#beforeStart.size,
-        ) + (this.#otherRoute?.waiting ?? 0),
+      () => this.#forwarders().reduce((sum, { waiting }) => sum + waiting, this.#beforeStart.size),
     );
     metrics.gauge(
       {
@@ -168,7 +164,7 @@ export class Shards {
     this.#otherCounts = election.otherCounts;
     this.route(this.#beforeStart.take());
     await election.run(signal);
-    this.#drainAll();
+    for (const forwarder of this.#forwarders()) forwarder.drain();
     this.#shards = [];
     this.#buckets = undefined;
   }
@@ -180,16 +176,15 @@ export class Shards {
     return new Forwarder(this.#runtime, options);
   }
 
-  #drainAll(): StatMessage[] {
-    const own = this.#shards.flatMap(({ forwarder }) => forwarder.drain());
-    return own.concat(this.#otherRoute?.drain() ?? []);
+  #forwarders(): Forwarder[] {
+    return this.#shards.map((shard) => shard.forwarder).concat(this.#otherRoute?.forwarders ?? []);
   }
 
   /** Sends Stats, those that wait included, by the buckets of whichever count is writing. */
   #followOtherCount(otherCounts: OtherBucketCounts): void {
     const { active } = otherCounts;
     if (active !== this.#otherRoute?.buckets.names.length) {
-      const waiting = this.#drainAll();
+      const waiting = this.#forwarders().flatMap((forwarder) => forwarder.drain());
       this.#otherRoute = undefined;
       if (active !== undefined) {
         const fields = { ours: this.#shards.length, theirs: active };

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { loadKubeConfig } from '../../src/kube/credentials.ts';
-import { DeadlineExceeded, LANE_LIMITS, TOO_LARGE } from '../../src/kube/lanes.ts';
+import { DeadlineExceeded, TOO_LARGE } from '../../src/kube/lanes.ts';
 import type { ApiRequest } from '../../src/kube/transport.ts';
 import {
   createApiTransport,
@@ -78,27 +78,19 @@ test('a 401 makes it read the token again', async () => {
   expect((await send()).status).toBe(200);
 });
 
-test('a full lane holds up no other, and a request aborted in its queue is never sent', async () => {
+test('lanes share no connection, and a request aborted beforehand is never sent', async () => {
   const paths: string[] = [];
-  const held: ServerResponse[] = [];
   const { send, seen } = await setUp((request, response) => {
     paths.push(request.url!);
-    if (request.url === '/slow') held.push(response);
-    else response.end();
+    response.end();
   });
-  const { maxInFlight } = LANE_LIMITS.status;
-  const slow = Array.from({ length: maxInFlight }, () => send({ lane: 'status', path: '/slow' }));
+  await send({ lane: 'status', path: '/status' });
   const abort = new AbortController();
-  const aborted = send({ lane: 'status', path: '/aborted', signal: abort.signal });
-  const queued = send({ lane: 'status', path: '/queued' });
-  await until('the lane to fill', () => held.length === maxInFlight);
-  await send({ lane: 'lease', path: '/lease' });
+  const aborted = send({ lane: 'scale', path: '/aborted', signal: abort.signal });
   abort.abort(new Error('gave up'));
   await expect(aborted).rejects.toThrow('gave up');
-  for (const response of held) response.end();
-  await Promise.all([...slow, queued]);
-  expect(paths.slice(maxInFlight)).toEqual(['/lease', '/queued']);
-  expect(seen.connections).toBe(maxInFlight + 1);
+  await send({ lane: 'lease', path: '/lease' });
+  expect([paths, seen.connections]).toEqual([['/status', '/lease'], 2]);
 });
 
 test('an abort during a stalled handshake settles at once and closes the socket', async () => {

@@ -9,18 +9,18 @@ import type { ApiRequest, ApiResponse, ApiTransport, Lane } from './transport.ts
 
 export interface ApiFailure {
   readonly ok: false;
-  /** 0: no answer. The request may still have been applied, unless `unsent`. */
+  /** The HTTP status, or 0 if there was no response. The request may then still have been applied. */
   readonly status: number;
   readonly message: string;
   readonly retryAfterMs?: number | undefined;
-  /** It was aborted or its guard said no, and nothing left the process. */
+  /** The request was never sent: it was aborted, its guard refused, or its lane's queue was full. */
   readonly unsent?: true;
 }
 
 export interface ApiSuccess {
   readonly ok: true;
   readonly object: unknown;
-  /** If the answer is to a copy of the request: when that copy was sent. */
+  /** Set if the response is to a resent copy of the request: when that copy was sent. */
   readonly resentAt?: number;
 }
 
@@ -32,9 +32,9 @@ export interface ApiCall {
   readonly path: string;
   readonly body?: unknown;
   readonly signal?: AbortSignal | undefined;
-  /** Counted from sending. The lane's own if absent. */
+  /** Counted from when the request is sent. Defaults to the lane's deadline. */
   readonly deadlineMs?: number | undefined;
-  /** Asked just before sending, after any wait, and before each copy. False withdraws the call. */
+  /** Called just before the request or a copy of it is sent. Returning false cancels the call. */
   readonly guard?: (() => boolean) | undefined;
 }
 
@@ -51,18 +51,18 @@ const FAILURES = [
 ] as const;
 type Failure = (typeof FAILURES)[number];
 
-// What client-go assumes when a 429 names no delay.
-const DEFAULT_PAUSE_MS = 1000;
-// A proxy's error page must not fill a log line or a condition.
-const MAX_MESSAGE_LENGTH = 500;
+// The pause after a 429 without Retry-After, as in client-go.
+const DEFAULT_PAUSE_MS = 1000; // Test: api.test.ts "a 429"
+// In characters. A proxy's error page must not fill a log line or a condition.
+const MAX_MESSAGE_LENGTH = 500; // Test: api.test.ts "a proxy's page"
 
 const unsent = (message: string): ApiFailure => ({ ok: false, status: 0, message, unsent: true });
 
-/** Whether the server judged the request itself, so that another copy would fare no better. */
+/** True for a success, or for a 4xx that a resent copy would get too. */
 const isFinal = (result: ApiResult): boolean =>
   result.ok || (result.status >= 400 && result.status < 500 && result.status !== 429);
 
-/** Requests with deadlines, lanes and respect for 429. Nothing rejects, and no failure is retried. */
+/** The API client: queues requests by lane, sets deadlines and honours 429. It never rejects. */
 export class KubeApi {
   readonly #runtime: Runtime;
   readonly #transport: ApiTransport;
@@ -125,7 +125,7 @@ export class KubeApi {
     });
   }
 
-  /** One watch, to its end. Watches take no place in a lane, and the deadline is the caller's. */
+  /** Resolves when the watch ends. Watches bypass the lanes, and the caller sets the deadline. */
   async watch(
     path: string,
     onLine: (line: string) => void,
@@ -138,7 +138,7 @@ export class KubeApi {
     }
   }
 
-  /** The first final answer counts, whether it is to the request or to a copy. */
+  /** Resends an unanswered request (see `LaneLimits.resend`), and returns the first final result. */
   async #sendWithCopies(call: ApiCall, attempt: AbortController): Promise<ApiResult> {
     const { resend } = LANE_LIMITS[call.lane];
     if (!resend) return this.#send(call, attempt);
@@ -157,7 +157,7 @@ export class KubeApi {
     return copied ?? result;
   }
 
-  /** One copy a period, until one gets a final answer. Undefined once the call is not wanted. */
+  /** Sends one copy a period until one gets a final result. Undefined if the call is cancelled. */
   async #sendCopies(
     call: ApiCall,
     periodMs: number,

@@ -4,17 +4,17 @@ import type { ObjectView } from './views.ts';
 
 export type OnChange<T> = (next: T | undefined, previous: T | undefined) => void;
 
-/** The versions of one resource are decimal integers of any length. */
+/** Compares two resourceVersions of one resource, which are decimal integers of any length. */
 export const isNewerVersion = (a: string, b: string): boolean =>
   a.length === b.length ? a > b : a.length > b.length;
 
-/** The views of one resource, merged from lists, watch events and answers to our own requests. */
+/** An informer's store, merged from lists, watch events and responses to our own requests. */
 export class Cache<T extends ObjectView> {
   readonly #views = new Map<string, T>();
   readonly #onChange: OnChange<T>;
   /** Every change up to this version has been applied. */
   #resourceVersion = '';
-  /** During a list: the keys that it has not mentioned yet, and those fromResponses meanwhile. */
+  /** Set during a list: cached keys not listed yet, and keys that a response updated meanwhile. */
   #listing: { readonly unlisted: Set<string>; readonly fromResponses: Set<string> } | undefined;
 
   constructor(onChange: OnChange<T>) {
@@ -34,7 +34,7 @@ export class Cache<T extends ObjectView> {
   }
 
   applyResponse(view: T): void {
-    // The watch has passed this version, so it knows better: the object may be gone by now.
+    // The watch is already past this version, and may have seen the object deleted since.
     if (!isNewerVersion(view.resourceVersion, this.#resourceVersion)) return;
     const key = keyOf(view);
     if (!this.#views.has(key)) this.#listing?.unlisted.add(key);
@@ -60,8 +60,8 @@ export class Cache<T extends ObjectView> {
   }
 
   /**
-   * A list is the truth even where its versions are lower than ours, as they are after etcd is
-   * restored. Only what was fromResponses since it began can be newer. No view: it was unreadable.
+   * A listed object replaces the cached one even if its version is lower, as after an etcd restore,
+   * unless a newer response came during the list. `view` is undefined for a malformed object.
    */
   applyListItem(key: string, view: T | undefined): void {
     this.#listing?.unlisted.delete(key);

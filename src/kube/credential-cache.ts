@@ -11,11 +11,11 @@ export interface Credentials {
 }
 
 // Projected tokens are replaced minutes before they expire.
-const REREAD_MS = 60_000;
+const REREAD_MS = 60_000; // Test: credentials.test.ts "a token file is read again"
 // A storm of 401s must not run an exec plugin for each of them.
-const MIN_REREAD_MS = 1000;
+const MIN_REREAD_MS = 1000; // Test: credentials.test.ts "a token file is read again"
 
-/** The credentials in force: read again each minute, and after the server refuses them. */
+/** Caches the credentials, and reads them again each minute and after a 401. */
 export class CredentialCache {
   readonly #source: KubeConfig;
   readonly #clock: Clock;
@@ -42,7 +42,8 @@ export class CredentialCache {
   }
 
   async #read(): Promise<Credentials> {
-    // A KubeConfig caches tokens. Only a plugin's is worth keeping: it knows its own expiry.
+    // A KubeConfig caches tokens, so use a new one. An exec plugin's token is kept until it
+    // expires.
     if (!this.#reader?.getCurrentUser()?.exec || this.#refused) this.#reader = copy(this.#source);
     const options: RequestOptions = {};
     try {

@@ -7,7 +7,7 @@ import { messageOf } from '../runtime/log.ts';
 
 export type { KubeConfig };
 
-/** Nothing says which cluster to use. */
+/** No kubeconfig or service account names a cluster. */
 export class NoCredentials extends Error {}
 
 export interface CredentialSource {
@@ -48,7 +48,7 @@ function find(source: CredentialSource, locations: CredentialLocations): KubeCon
     if (present.length > 0) return merge(present);
     throw new NoCredentials(`KUBECONFIG names no file that exists: ${listed.join(', ')}`);
   }
-  // A context can only be meant for a kubeconfig.
+  // `--context` implies a kubeconfig, so it rules out the service account.
   const inPod = source.context === undefined ? serviceAccount(locations) : undefined;
   if (inPod) return inPod;
   const defaultFile = join(locations.home, '.kube', 'config');

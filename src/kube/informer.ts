@@ -21,19 +21,20 @@ export interface InformerOptions<T extends ObjectView> {
   readonly onChange: OnChange<T>;
 }
 
-const DELETIONS_PER_TURN = 1000;
-// A quiet watch and a dead one look alike, so we ask the server to end each one, after one to
-// one and a half times this long. One that overstays is dead.
-const WATCH_SECONDS = 30;
-const WATCH_END_TIMEOUT_MS = 10_000;
-// After trouble comes a short watch, whose orderly end proves that we have caught up.
-const RECOVERY_WATCH_SECONDS = 2;
-// The shortest watch that the API server offers.
+// After a relist, yield to the event loop each time this many deletions have been reported.
+const DELETIONS_PER_TURN = 1000; // Test: informer.test.ts "a mass deletion"
+// An idle watch and a dead connection look alike, so we ask the server to end each watch after 1 to
+// 1.5 times WATCH_SECONDS. A watch still open WATCH_END_TIMEOUT_MS later is dead.
+const WATCH_SECONDS = 30; // Test: informer.test.ts "a silent watch"
+const WATCH_END_TIMEOUT_MS = 10_000; // Test: informer.test.ts "a quiet hour"
+// The first watch after a failure is short, because its normal end proves the cache is current.
+const RECOVERY_WATCH_SECONDS = 2; // Test: informer.test.ts "one cut connection"
+// The smallest `timeoutSeconds` that the API server accepts.
 const CHECK_WATCH_SECONDS = 1;
-// A watch that ends sooner than this, or in half its time, was turned away without an error.
-const MIN_WATCH_MS = 1000;
-// Covers one broken connection, the first backoff and the trial.
-const RECONNECT_GRACE_MS = 5000;
+// A watch that ends this soon (or in half its timeout, if less) has failed, even with status 200.
+const MIN_WATCH_MS = 1000; // Test: informer.test.ts "watches end at once"
+// The cache stays live this long without a watch: enough for a backoff and a recovery watch.
+const RECONNECT_GRACE_MS = 5000; // Test: informer.test.ts "one cut connection"
 
 const EVENTS = [
   'list',
@@ -93,8 +94,8 @@ export class Informer<T extends ObjectView> {
   }
 
   /**
-   * Keeps the cache checked for the next few seconds, and returns when it was last known to be
-   * current: at the end of a list or the orderly end of a watch. Events may be late, and prove nothing.
+   * Requests checks of the watch for the next few seconds. Returns when the cache was last known to
+   * be current: when a list or a watch ended normally. An event proves nothing, as it may be late.
    */
   confirm(): number {
     this.#checks.request();
@@ -109,7 +110,7 @@ export class Informer<T extends ObjectView> {
     return this.#cache.values();
   }
 
-  /** Takes the answer to our own write or GET, unless something newer is known. */
+  /** Caches the response to our own write or GET, unless a newer version is known. */
   applyResponse(view: T): void {
     this.#cache.applyResponse(view);
   }
@@ -129,7 +130,7 @@ export class Informer<T extends ObjectView> {
         : this.#watch(step, signal));
       if (signal.aborted) break;
       if (!failed) {
-        // A list proves too little: lists that work and watches that do not would spin.
+        // Only a watch resets the backoff. Otherwise we would relist in a loop while watches fail.
         if (step !== 'list') failures = 0;
         this.#confirmedAt = clock.now();
         this.#liveUntil = this.#confirmedAt + RECONNECT_GRACE_MS;
@@ -138,7 +139,7 @@ export class Informer<T extends ObjectView> {
       }
       this.#report(failed.kind, failed);
       if (failed.kind !== 'broken') this.#liveUntil = -Infinity;
-      // Silent twice running: something on the way may be holding back streams, but not lists.
+      // Relist after two silent watches in a row: a proxy may buffer streams yet pass lists.
       const relist: boolean =
         failed.kind === 'expired' || (failed.kind === 'silent' && step === 'recovery');
       step = relist || step === 'list' ? 'list' : 'recovery';
@@ -181,7 +182,7 @@ export class Informer<T extends ObjectView> {
     return failed;
   }
 
-  /** A short watch beside the long one. It delivers whatever the long one is holding back. */
+  /** Runs a short watch beside the long one, to get any events that the long one has delayed. */
   async #check(): Promise<SyncFailure | undefined> {
     if (this.#listing) return undefined;
     this.#events.add('check');
@@ -192,7 +193,7 @@ export class Informer<T extends ObjectView> {
     return failed;
   }
 
-  /** Applies the events of one watch from the cache's position, until that watch ends. */
+  /** Watches from the cache's resourceVersion, and applies events until the watch ends. */
   async #stream(seconds: number, signal: AbortSignal): Promise<SyncFailure | undefined> {
     const { clock } = this.#runtime;
     const path = this.#path({
@@ -233,7 +234,7 @@ export class Informer<T extends ObjectView> {
     const key = keyOfRaw(object);
     if (typeof version !== 'string' || (key === undefined && type !== 'BOOKMARK')) {
       this.#malformed('a watch event is unreadable');
-      // It may have been a deletion, which only a list can tell.
+      // The event may have been a deletion, which only a relist can reveal.
       return { ...broken('a watch event is unreadable'), kind: 'expired' };
     }
     // The long watch and a check carry the same events, and the first to arrive counts.
@@ -273,7 +274,7 @@ export class Informer<T extends ObjectView> {
 
   #report(event: (typeof EVENTS)[number], { failure }: SyncFailure): void {
     this.#events.add(event);
-    // A 410 is routine, and KubeApi has named a missing right or CRD.
+    // A 410 is routine, and KubeApi has already logged a missing RBAC rule or CRD.
     if ([403, 404, 410].includes(failure.status)) return;
     this.#log('cannot follow a resource; trying again', failure.message);
   }

@@ -1,15 +1,15 @@
 import type { Lane } from './transport.ts';
 
 export interface LaneLimits {
-  /** Requests in flight, copies aside. */
+  /** Requests in flight, not counting resent copies. */
   readonly maxInFlight: number;
   readonly deadlineMs: number;
-  /** The longest that a Retry-After holds back the whole lane. */
+  /** The longest that a Retry-After may pause the whole lane. */
   readonly maxPauseMs: number;
   /**
    * A slow server and a dead connection look alike, so a request that is unanswered for `afterMs`
-   * stays open while a copy is sent on a new connection. `width` copies may be in flight. Every
-   * write in such a lane must be conditional or idempotent, since both may reach the server.
+   * stays open while a copy is sent on a new connection. Every write in such a lane must be
+   * conditional or idempotent, since both may reach the server.
    */
   readonly resend?: { readonly afterMs: number; readonly maxInFlight: number };
 }
@@ -17,10 +17,11 @@ export interface LaneLimits {
 /** Most urgent first. */
 export const LANES: readonly Lane[] = ['lease', 'scale', 'read', 'status'];
 
-// Hanging up cancels a write, so a deadline shorter than a queue's or a webhook's delay would fail
+// Closing the connection cancels a write, so a deadline shorter than a webhook's delay would fail
 // every try. The API server itself gives up on a request after 60 s.
-const WRITE_DEADLINE_MS = 65_000;
+const WRITE_DEADLINE_MS = 65_000; // Test: slow-server.test.ts "a webhook that hangs"
 
+// Test: api.test.ts has cases for deadlines, pauses and copies.
 export const LANE_LIMITS: Readonly<Record<Lane, LaneLimits>> = {
   // Ten buckets and a presence Lease: on a slow server no renewal may wait for another.
   lease: {
@@ -29,13 +30,13 @@ export const LANE_LIMITS: Readonly<Record<Lane, LaneLimits>> = {
     maxPauseMs: 2000,
     resend: { afterMs: 5000, maxInFlight: 12 },
   },
-  // Wide for a storm of wake-ups, yet far below the API server's 200 mutating requests.
-  // The refused write waits out its whole Retry-After, but other revisions' wake-ups do not.
+  // Room for many wake-ups at once, yet far below the API server's limit of 200 mutating requests.
+  // The pause is short so that one write's Retry-After does not delay other revisions' wake-ups.
   scale: {
     maxInFlight: 32,
     deadlineMs: WRITE_DEADLINE_MS,
     maxPauseMs: 5000,
-    // Just past a webhook's default timeout of 10 s, so that a hung webhook costs no copy.
+    // Just over a webhook's default timeout of 10 s, so that a hung webhook causes no resend.
     resend: { afterMs: 11_000, maxInFlight: 8 },
   },
   read: { maxInFlight: 4, deadlineMs: 60_000, maxPauseMs: 60_000 },

@@ -12,13 +12,13 @@ export interface ListPagerOptions {
   onRetry(failed: SyncFailure): void;
 }
 
-// About 2 MiB of pods: parsing a page holds the event loop for tens of milliseconds.
-const PAGE_SIZE = 250;
+// In objects: about 2 MiB of pods, which blocks the event loop for tens of milliseconds to parse.
+const PAGE_SIZE = 250; // Test: informer.test.ts "goes page by page"
 // A continue token lasts about five minutes, so a few hung pages at the lane's full deadline would
 // outlast it. A page gets a multiple of the time that the page before it took, doubled on each try.
-const PAGE_DEADLINE = { factor: 10, minMs: 5000 };
+const PAGE_DEADLINE = { factor: 10, minMs: 5000 }; // Test: informer.test.ts "keeps its place"
 // This many tries take over eight minutes. The token has expired by then, even if no 410 says so.
-const MAX_TRIES = 100;
+const MAX_TRIES = 100; // Test: informer.test.ts "gives up a token"
 
 /** Reads a list page by page. A page that fails is asked for again with the same continue token. */
 export class ListPager {

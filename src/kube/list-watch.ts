@@ -1,11 +1,11 @@
-// What lists and watches answer, and what their failures mean.
+// The wire format of lists and watches, and how their failures are classified.
 import { keyOf } from '../protocol/stat.ts';
 import { backoffMs } from '../runtime/backoff.ts';
 import type { Random } from '../runtime/clock.ts';
 import type { ApiFailure } from './api.ts';
 import { LANE_LIMITS, TOO_LARGE } from './lanes.ts';
 
-const BACKOFF = { firstMs: 250, maxMs: 10_000 };
+const BACKOFF = { firstMs: 250, maxMs: 10_000 }; // Test: informer.test.ts "backs off with jitter"
 
 export interface Metadata {
   readonly namespace?: string;
@@ -19,7 +19,7 @@ export interface WatchEvent {
   readonly object?: { readonly metadata?: Metadata; code?: number; message?: string } | null;
 }
 
-/** `expired`: only a new list will do. `broken`: try again. `silent`: a watch overstayed. */
+/** `expired`: relist. `broken`: retry. `silent`: the server did not end a watch on time. */
 export interface SyncFailure {
   readonly kind: 'expired' | 'broken' | 'silent';
   readonly failure: ApiFailure;
@@ -31,7 +31,7 @@ export const broken = (message: string): SyncFailure => ({
 });
 
 export function syncFailureOf(failure: ApiFailure): SyncFailure {
-  // Besides 410: a version from before etcd was restored, and an event we can never get past.
+  // Like a 410, these need a relist: a version from before an etcd restore, and an oversized event.
   const fromBeforeRestore = /too large resource version/i.test(failure.message);
   const expired = failure.status === 410 || fromBeforeRestore || failure.message === TOO_LARGE;
   return { kind: expired ? 'expired' : 'broken', failure };

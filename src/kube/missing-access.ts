@@ -2,7 +2,7 @@ import type { Log } from '../runtime/log.ts';
 
 const PATH =
   /^\/(?:api|apis\/([^/]+))\/[^/]+(?:\/namespaces\/[^/?]+)?\/([^/?]+)(\/[^/?]+)?(\/[^/?]+)?/;
-// Admission also answers 403, and no Role would help there.
+// Admission control also returns 403, which no RBAC rule would fix.
 const NOT_RBAC = /being terminated|exceeded quota|admission|denied request/i;
 
 export const isRbacDenial = (status: number, message: string): boolean =>
@@ -10,14 +10,14 @@ export const isRbacDenial = (status: number, message: string): boolean =>
 
 const VERBS: Readonly<Record<string, string>> = { POST: 'create', PUT: 'update' };
 
-/** A request in the words of a Role: `patch`, `deployments.apps/scale`. */
+/** The RBAC verb and resource that a request needs, such as `patch` and `deployments.apps/scale`. */
 function ruleOf(method: string, path: string): { verb: string; resource: string } {
   const [, group, plural = '', name, subresource = ''] = PATH.exec(path) ?? [];
   const verb = method === 'GET' && !name ? 'list' : (VERBS[method] ?? method.toLowerCase());
   return { verb, resource: `${plural}${group ? `.${group}` : ''}${subresource}` };
 }
 
-/** Names each missing right or CRD once, and again only after it has worked in between. */
+/** Logs each missing RBAC rule or CRD once, and again only if a request succeeded in between. */
 export class MissingAccess {
   readonly #log: Log;
   // Bounded by the verbs and resources in our own code: names and namespaces are left out.

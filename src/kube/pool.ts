@@ -4,12 +4,12 @@ import { DeadlineExceeded } from './lanes.ts';
 import type { Credentials, CredentialCache } from './credential-cache.ts';
 
 // The API server closes a connection after 90 idle seconds; closing first avoids that race.
-const KEEP_ALIVE_MS = 75_000;
+const KEEP_ALIVE_MS = 75_000; // Test: transport.test.ts "an idle connection is kept"
 
 interface Connection {
   readonly client: Client;
   readonly tls: ConnectionOptions;
-  /** Destroying a client leaves a half-made socket open; this closes it. */
+  /** Destroying a client leaves its socket open if it is still connecting. This closes it. */
   readonly dial: AbortController;
 }
 

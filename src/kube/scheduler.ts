@@ -3,13 +3,13 @@ import type { Clock } from '../runtime/clock.ts';
 import { LANE_LIMITS, LANES } from './lanes.ts';
 import type { Lane } from './transport.ts';
 
-// Callers bound their own concurrency, so only a bug could queue this many.
-export const MAX_WAITING = 10_000;
+// Requests for each lane. Callers limit their own concurrency, so only a bug could queue this many.
+export const MAX_WAITING = 10_000; // Test: api.test.ts "the queue of a lane"
 // Under a rate limit, a request that has waited this long goes before more urgent lanes.
-const STARVATION_MS = 10_000;
+const STARVATION_MS = 10_000; // Test: api.test.ts "starves no lane"
 
 interface LaneState {
-  /** With the time of arrival, oldest first. */
+  /** Each waiting request's `start` and the time it was queued, oldest first. */
   readonly waiting: Map<() => void, number>;
   active: number;
   copies: number;
@@ -36,7 +36,7 @@ export class RequestScheduler {
     read: idleLane(),
     status: idleLane(),
   };
-  /** When the requests sent so far will have been paid for at the steady rate. */
+  /** The rate limiter's state (GCRA): when the next request could start if there were no burst. */
   #nextSlotAt = 0;
   readonly #alarm: Alarm;
 
@@ -69,7 +69,7 @@ export class RequestScheduler {
     this.#dispatch();
   }
 
-  /** Copies have places of their own and never wait. True must be followed by `finishCopy`. */
+  /** Resent copies have their own limit and never wait. After true, call `finishCopy`. */
   tryStartCopy(lane: Lane): boolean {
     const state = this.#lanes[lane];
     const full = state.copies >= (LANE_LIMITS[lane].resend?.maxInFlight ?? 0);

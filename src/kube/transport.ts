@@ -1,4 +1,4 @@
-/** Each lane has connections of its own, so a slow one cannot hold up another. */
+/** A class of requests with its own queue and connections, so that it cannot delay the others. */
 export type Lane = 'scale' | 'status' | 'lease' | 'read';
 
 export interface ApiRequest {
@@ -9,7 +9,7 @@ export interface ApiRequest {
   /** JSON text. The body of a PATCH is a JSON Patch. */
   readonly body?: string | undefined;
   readonly signal: AbortSignal;
-  /** The lane's idle connections may be dead, so none of them is to be used. */
+  /** Open a new connection, because the lane's idle ones may be dead. */
   readonly newConnection?: boolean | undefined;
 }
 
@@ -20,8 +20,8 @@ export interface ApiResponse {
 }
 
 /**
- * The wire to an API server. Both calls reject on a network failure and as soon as their signal
- * aborts. Deadlines are the caller's job.
+ * HTTP to an API server. Both calls reject on a network failure and as soon as their signal aborts.
+ * The caller enforces deadlines.
  */
 export interface ApiTransport {
   send(request: ApiRequest): Promise<ApiResponse>;

@@ -8,11 +8,11 @@ import { CredentialCache } from './credential-cache.ts';
 import type { ApiResponse, ApiTransport, Lane } from './transport.ts';
 
 // A list page is a few MiB. A larger one is asked for again in smaller pages.
-export const MAX_BODY_BYTES = 32 * 2 ** 20;
+export const MAX_BODY_BYTES = 32 * 2 ** 20; // Test: transport.test.ts "a size limit"
 // etcd stores at most 1.5 MiB an object, which JSON escapes can multiply.
-export const MAX_LINE_BYTES = 12 * 2 ** 20;
+export const MAX_LINE_BYTES = 12 * 2 ** 20; // Test: transport.test.ts "a size limit"
 // The API server sends a watch's headers at once.
-const WATCH_HEADERS_TIMEOUT_MS = 15_000;
+const WATCH_HEADERS_TIMEOUT_MS = 15_000; // Test: transport.test.ts "gets no headers"
 const NEWLINE = 0x0a;
 
 export function createApiTransport(config: KubeConfig, clock: Clock = systemClock): ApiTransport {
@@ -98,7 +98,7 @@ async function readLines(
     if (start < chunk.length) pieces.push(chunk.subarray(start));
     bytes += chunk.length - start;
     if (bytes > MAX_LINE_BYTES) throw new Error(TOO_LARGE);
-    // In a flood this lets pongs and probes through, and leaves the backlog in the socket.
+    // Yield, so that a flood of events waits in the socket and does not starve pings and probes.
     await nextTurn();
   }
 }

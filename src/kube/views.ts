@@ -1,4 +1,4 @@
-// Objects trimmed to what tidegate uses. A change to any other field is no change at all.
+// A view is an object trimmed to the fields that tidegate uses. Informers ignore all other fields.
 import type { V1ConfigMap, V1Deployment } from '@kubernetes/client-node';
 import type { Condition, Routing, ScalerStatus } from '../autoscaler/plan.ts';
 import type { RevisionInput } from '../config/types.ts';
@@ -138,7 +138,7 @@ export function configMapView(raw: unknown): ConfigMapView {
 
 // The API server takes our field manager's name from the User-Agent.
 const OWN_MANAGER = 'tidegate';
-const MAX_MANAGER_LENGTH = 128;
+const MAX_MANAGER_LENGTH = 128; // The API server's own limit, in characters.
 
 function scaledBy({ metadata }: V1Deployment): string {
   const entry = metadata?.managedFields?.findLast(({ manager, fieldsV1 }) => {
@@ -166,7 +166,7 @@ function podState(pod: RawPod): PodView['state'] {
 }
 
 // The kubelet stamps a new pod's start and its first `Ready: False` together, in whole seconds.
-const FIRST_STATUS_MS = 1000;
+const FIRST_STATUS_MS = 1000; // Test: views.test.ts "has lost readiness"
 
 export function podView(raw: unknown): PodView {
   const pod = raw as RawPod;

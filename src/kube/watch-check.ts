@@ -2,10 +2,10 @@ import { sleep } from '../runtime/clock.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { retryDelayMs, type SyncFailure } from './list-watch.ts';
 
-// Events arrive twice during a check, so checks run only half of the time.
-const PAUSE_MS = 1000;
-// Longer than the time between two decisions on a revision that has replicas.
-const KEEP_CHECKING_MS = 3000;
+// The pause between checks. Every event arrives twice during a check, so they must not run nonstop.
+const PAUSE_MS = 1000; // Test: informer.test.ts "is confirmed by short watches"
+// How long one request keeps checks running: longer than the time between two scaling decisions.
+const KEEP_CHECKING_MS = 3000; // Test: informer.test.ts "is confirmed by short watches"
 
 /** Repeats a check of a watch, one at a time, for as long as any caller keeps asking for it. */
 export class WatchCheck {

@@ -7,14 +7,14 @@ export interface Clock {
   /** Epoch milliseconds, never decreasing. */
   now(): number;
   after(delayMs: number, run: () => void): Timer;
-  /** The time of day, if that can be stepped away from `now`. */
+  /** The wall clock, which unlike `now` can jump. Defaults to `now`. */
   wall?(): number;
 }
 
-/** For stamps that other machines make or read, so that setting a wrong clock right cures it. */
+/** For timestamps shared with other machines. It follows corrections to the system clock. */
 export const wallTime = (clock: Clock): number => clock.wall?.() ?? clock.now();
 
-/** Uniform in [0, 1). Handed in, so that a seed replays a run. */
+/** Uniform in [0, 1). Injected, so that a seed replays a run. */
 export type Random = () => number;
 
 export const systemClock: Clock = {
@@ -43,7 +43,7 @@ export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Prom
   });
 }
 
-/** Runs `work` once a period until cancelled. Missed beats are skipped, never stacked. */
+/** Runs `work` once a period until cancelled. Missed ticks are skipped. */
 export function every(clock: Clock, periodMs: number, work: () => void): Timer {
   let due = clock.now() + periodMs;
   const tick = (): void => {

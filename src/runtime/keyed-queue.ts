@@ -9,8 +9,8 @@ export const RETRY: Outcome = { retryAfterMs: 0 };
 
 export interface QueueOptions<K> {
   /**
-   * By priority, most urgent first: a job starts only while fewer than this many are running.
-   * Falling numbers keep room for urgent jobs, however slow the others are.
+   * Indexed by priority, 0 first: a job starts only while fewer than this many jobs are running.
+   * Lower limits for later priorities keep room for urgent jobs, however slow the others are.
    */
   readonly slots: readonly number[];
   readonly backoff: BackoffRange;
@@ -25,7 +25,7 @@ type Entry = { priority: number; failures: number } & (
   | { state: 'backing-off'; timer: Timer; bypassBelow: number }
 );
 
-/** Each key is there once and has one worker, so any rate of `add` costs bounded memory. */
+/** A work queue like client-go's, with priorities: each key is queued once and has one worker. */
 export class KeyedQueue<K> {
   readonly #runtime: Runtime;
   readonly #options: QueueOptions<K>;

@@ -3,7 +3,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { AddressInfo, Server } from 'node:net';
 
 export interface Health {
-  /** False when the control loop is wedged. A sick API server does not count. */
+  /** False when the control loop is stuck. An API server outage does not make it false. */
   alive(): boolean;
   /** True once the caches are filled. */
   ready(): boolean;

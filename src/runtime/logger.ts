@@ -5,12 +5,13 @@ import type { Fields, Log, LogLevel } from './log.ts';
 import type { Metrics } from './metrics.ts';
 
 // About 4,000 lines: enough for a burst, and all that a stalled reader can cost.
-const MAX_BUFFER_BYTES = 1 << 20;
-const MAX_FIELD_LENGTH = 1000;
-const MAX_FAILURE_KINDS = 256;
-const REPEAT_MS = 60_000;
+const MAX_BUFFER_BYTES = 1 << 20; // Test: logger.test.ts "outrun the output"
+// In characters.
+const MAX_FIELD_LENGTH = 1000; // Test: logger.test.ts "is cut to length"
+const MAX_FAILURE_KINDS = 256; // Test: logger.test.ts "kinds of failure"
+const REPEAT_MS = 60_000; // Test: logger.test.ts "a repeated failure"
 // A reader that takes longer than this has stalled, and must not hold up the exit.
-const FLUSH_MS = 300;
+const FLUSH_MS = 300; // Test: logger.test.ts "the level applies at once"
 const FLUSH_POLL_MS = 10;
 
 export interface LoggerOptions {
@@ -34,7 +35,7 @@ export function createLogger(options: LoggerOptions): Log & { close(): Promise<v
     label: 'reason',
     values: ['stalled', 'repeated'],
   });
-  // Touching the stream makes a pipe non-blocking. Otherwise a stalled reader hangs the exit.
+  // Reading `process.stdout` makes a pipe non-blocking. Otherwise a stalled reader hangs the exit.
   const fd = options.fd ?? process.stdout.fd;
   const destination = pino.destination({ fd, sync: false, maxLength: MAX_BUFFER_BYTES });
   let flushed = true;

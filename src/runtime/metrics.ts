@@ -21,7 +21,10 @@ export interface Histogram {
   observe(value: number): void;
 }
 
-/** Process-wide series. Gauges are read when scraped. Asking twice gives the same counter. */
+/**
+ * Process-wide series. Gauges are read when scraped. Registering a counter twice returns the same
+ * one.
+ */
 export interface Metrics {
   counter(metric: MetricName): Counter;
   counterBy<V extends string>(metric: LabelledMetric<V>): LabelledCounter<V>;

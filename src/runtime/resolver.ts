@@ -6,17 +6,17 @@ import type { LabelledCounter } from './metrics.ts';
 import type { Resolver, Runtime } from './runtime.ts';
 
 // Two Services for each of 10,000 revisions.
-const MAX_NAMES = 20_000;
+const MAX_NAMES = 20_000; // Test: resolver.test.ts "have a limit"
 // Queries at once. More would overflow a UDP receive buffer when a whole cluster starts.
-const MAX_QUERIES = 64;
-// A ClusterIP lasts as long as its Service, and a caller that finds it dead says so.
-const CACHE_TTL_MS = 5 * 60_000;
+const MAX_QUERIES = 64; // Test: resolver.test.ts "have a limit"
+// A ClusterIP lasts as long as its Service, and callers `forget` an address that stops working.
+const CACHE_TTL_MS = 5 * 60_000; // Test: resolver.test.ts "callers share one query"
 // However often an address is reported dead, its name is asked for at most this often.
-const MIN_REQUERY_MS = 5000;
+const MIN_REQUERY_MS = 5000; // Test: resolver.test.ts "reported dead"
 // A new Service reaches DNS within seconds; a missing one may stay missing.
-const MISSING_BACKOFF = { firstMs: 1000, maxMs: 15_000 };
-// Two tries outlast one lost packet.
-const QUERY_OPTIONS = { timeout: 1000, tries: 2 };
+const MISSING_BACKOFF = { firstMs: 1000, maxMs: 15_000 }; // Test: resolver.test.ts "a missing name"
+// The timeout is in milliseconds. The second try covers one lost packet.
+const QUERY_OPTIONS = { timeout: 1000, tries: 2 }; // Test: resolver.test.ts "one lost packet"
 
 const OUTCOMES = ['found', 'missing', 'failed', 'refused'] as const;
 type Lookup = { outcome: 'found'; ip: string } | { outcome: 'missing' | 'failed' };
@@ -109,7 +109,7 @@ class CachingResolver implements Resolver {
     return ip;
   }
 
-  /** Asks for the name as it is: no search path, and no thread of the pool that logs share. */
+  /** Queries DNS directly. `dns.lookup` would try the search path, on the thread pool that logs use. */
   async #lookUp(name: string): Promise<Lookup> {
     for (const family of ['resolve4', 'resolve6'] as const) {
       if (this.#closed) return { outcome: 'failed' };

@@ -2,7 +2,7 @@ import type { Clock, Random } from './clock.ts';
 import type { Log } from './log.ts';
 import type { Metrics } from './metrics.ts';
 
-/** What every long-lived part is handed. */
+/** The dependencies injected into every long-lived component. */
 export interface Runtime {
   readonly clock: Clock;
   readonly random: Random;

@@ -5,13 +5,13 @@ import type { LabelledCounter } from '../runtime/metrics.ts';
 export const FORWARD_OUTCOMES = ['sent', 'expired', 'overflowed'] as const;
 export type ForwardCounter = LabelledCounter<(typeof FORWARD_OUTCOMES)[number]>;
 
-// A few MiB, and a few seconds of reports from a very large cluster.
-export const MAX_BACKLOG = 20_000;
-// Outlasts the replacement of a crashed holder. Age is counted from the stamp, which forwarding
-// keeps, so a Stat that two replicas pass to each other expires too.
-export const MAX_AGE_MS = 20_000;
+// In Stats: a few MiB, and a few seconds of reports from a very large cluster.
+export const MAX_BACKLOG = 20_000; // Test: forwarding.test.ts "the backlog is bounded"
+// Longer than it takes to replace a crashed holder. Age counts from a Stat's timestamp, which
+// forwarding preserves, so a Stat that two replicas pass back and forth expires too.
+export const MAX_AGE_MS = 20_000; // Test: forwarding.test.ts "keeps sending back"
 
-/** Stats that wait for their bucket's holder. The oldest give way. */
+/** Stats waiting for their bucket's holder. When it is full, the oldest are dropped. */
 export class Backlog {
   readonly #clock: Clock;
   readonly #outcomes: ForwardCounter;

@@ -9,21 +9,22 @@ export function fairShare(
 ): number {
   const members = [self, ...peers];
   const count = (member: string): number => holders.filter((holder) => holder === member).length;
-  // A stock replica never gives a bucket back, so only the rest can be shared.
+  // A replica of Knative's autoscaler never releases a bucket, so only the rest can be shared.
   const pool = holders.filter((holder) => holder === undefined || members.includes(holder)).length;
   // The remainder goes to those who hold most already, so that the fewest buckets move.
   const rank = members.sort((a, b) => count(b) - count(a) || (a < b ? -1 : 1)).indexOf(self);
   return Math.floor(pool / members.length) + Number(rank < pool % members.length);
 }
 
-// A move empties the bucket's windows, so a replica must be there for a while to be worth one.
-const SETTLE_MS = 5000;
-// A gift that comes back this soon was not taken up.
-const RETAKE_MS = 30_000;
-const FIRST_COOLDOWN_MS = 60_000;
-const MAX_COOLDOWN_MS = 3_600_000;
+// Moving a bucket loses its revisions' metric windows, so a surplus must last this long first.
+const SETTLE_MS = 5000; // Test: balance.test.ts "leaves again within 5 s"
+// If we retake a released bucket within this time, no other replica acquired it. The next release
+// then waits for a cooldown, which doubles each time.
+const RETAKE_MS = 30_000; // Test: balance.test.ts "offered ever less often"
+const FIRST_COOLDOWN_MS = 60_000; // Test: balance.test.ts "offered ever less often"
+const MAX_COOLDOWN_MS = 3_600_000; // Test: balance.test.ts "offered ever less often"
 
-/** When to give surplus buckets away: after a settling time, and ever less often if they return. */
+/** Decides when to release the buckets that we hold above our fair share. */
 export class RebalanceTimer {
   #surplusSince: number | undefined;
   #releasedAt = -Infinity;
@@ -48,7 +49,7 @@ export class RebalanceTimer {
     return true;
   }
 
-  /** We had to take a bucket beyond our share. */
+  /** Called when we take a bucket above our share because no other replica took it. */
   onAcquiredAboveShare(now: number): void {
     if (now <= this.#releasedAt + RETAKE_MS) this.#retaken = true;
   }

@@ -13,9 +13,9 @@ const SLICES: ResourceName = {
   kind: 'EndpointSlice',
   plural: 'endpointslices',
 };
-// Stock replicas dial this port whatever we listen on.
+// Knative's autoscaler dials this port whatever we listen on.
 const PORT = { name: 'http', port: 8080, protocol: 'TCP' };
-const RETRY = { firstMs: 1000, maxMs: 60_000 };
+const RETRY = { firstMs: 1000, maxMs: 60_000 }; // Test: bucket-service.test.ts "a passing failure"
 
 export interface BucketAddress {
   readonly namespace: string;
@@ -26,7 +26,7 @@ export interface BucketAddress {
 const isTransient = ({ status }: ApiFailure): boolean =>
   status >= 500 || [0, 401, 409, 429].includes(status);
 
-/** Points the bucket's Service at us, for peers that cannot dial a pod. Ends with the permit. */
+/** Points the bucket's Service at us, for peers that cannot dial a pod. Retries until aborted. */
 export async function publishBucket(
   { clock, random, log }: Runtime,
   api: KubeApi,
@@ -48,7 +48,7 @@ export async function publishBucket(
       bucket: address.name,
       cause: failed[0]?.message,
     });
-    // A missing right or a loopback address stays refused.
+    // Retrying cannot fix a missing RBAC rule, or a loopback address that the server rejects.
     if (!failed.some(isTransient)) return;
     if (!(await sleep(clock, backoffMs(failures, RETRY, random), signal))) return;
   }
@@ -59,8 +59,8 @@ type Call = (method: ApiCall['method'], kind: ResourceName, fields?: object) => 
 
 /**
  * Knative writes an EndpointSlice since 1.22 and an Endpoints object before. Whichever exist are
- * updated, as both route traffic. One is created only if there is neither, because a stock
- * replica would leave the kind it does not know pointing at us for ever.
+ * updated, as both route traffic. One is created only if there is neither, because Knative's
+ * autoscaler would leave the kind it does not know pointing at us for ever.
  */
 async function publish(call: Call, address: BucketAddress): Promise<ApiResult[]> {
   const service = await ensureService(call, address);

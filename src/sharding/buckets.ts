@@ -24,7 +24,7 @@ export function bucketCountOf(name: string): number | undefined {
   return Number(index) < Number(count) && Number(count) <= MAX_BUCKETS ? Number(count) : undefined;
 }
 
-/** Knative's division of revisions among replicas. */
+/** Knative's consistent hash of revisions into buckets. Each bucket has one Lease and one writer. */
 export class Buckets {
   readonly names: readonly string[];
   readonly #hashes: readonly number[];
@@ -37,7 +37,7 @@ export class Buckets {
     this.#hashes = this.names.map((name) => hash(Buffer.from(name)));
   }
 
-  /** The index of the first bucket at or above the key's place, wrapping round. */
+  /** The index of the first bucket at or after the key's position on the hash ring. */
   indexOf(key: string): number {
     if (this.#hashes.length === 1) return 0;
     const bytes = Buffer.from(key);

@@ -22,15 +22,15 @@ export interface ElectionOptions {
   onUpdate(): void;
 }
 
-// How long a free bucket is left for a replica that has less than its share.
-const ABOVE_SHARE_DELAY_MS = 1500;
+// A replica that has its share waits this long before taking a free bucket, so others go first.
+const ABOVE_SHARE_DELAY_MS = 1500; // Test: balance.test.ts "newcomers get their share"
 // All of shutdown has 5 s. A Lease that cannot be released in this time is left to expire.
-const RELEASE_TIMEOUT_MS = 1800;
-// How long an expired presence Lease stays, in case its replica is only cut off.
-const DELETE_PRESENCE_AFTER_MS = 60_000;
-// Only a list shows the Leases of other counts. If none succeeds in this time, we go on without.
-const FIRST_LIST_TIMEOUT_MS = 30_000;
-const LIST_POLL_MS = 10;
+const RELEASE_TIMEOUT_MS = 1800; // Test: election.test.ts "stopping leaves no timer"
+// An expired presence Lease is deleted only after this time, as its replica may be partitioned.
+const DELETE_PRESENCE_AFTER_MS = 60_000; // Test: balance.test.ts "its presence is swept"
+// We take no bucket until the first list has shown the Leases of other bucket counts, or this long.
+const FIRST_LIST_TIMEOUT_MS = 30_000; // Test: bucket-count.test.ts "cannot be listed"
+const LIST_POLL_MS = 10; // Test: election.test.ts "takes the Lease at once"
 
 /** Runs the elections for all buckets on one timer, and keeps our share of them fair. */
 export class Election {
@@ -45,11 +45,11 @@ export class Election {
   readonly #presenceLease: Elector | undefined;
   readonly #informer: Informer<LeaseView>;
   readonly #rebalanceTimer = new RebalanceTimer();
-  /** Ends renewals, reads and the watch. */
+  /** Aborts renewals, reads and the watch when shutdown begins. */
   readonly #electionAbort = new AbortController();
-  /** Ends releases, a little later. */
+  /** Aborts releases, RELEASE_TIMEOUT_MS after shutdown begins. */
   readonly #releaseAbort = new AbortController();
-  /** The Leases that we have tried to release in favour of a higher count. */
+  /** The Leases that we have tried to release to replicas with a higher bucket count. */
   readonly #yielded = new Set<Elector>();
   #listDeadline = Infinity;
   readonly #alarm: Alarm;
@@ -131,7 +131,7 @@ export class Election {
     let next = this.#presenceLease?.renewOrAcquire(this.#presenceLease.freeAt, signal) ?? Infinity;
     next = Math.min(next, this.otherCounts.confirmExpiries(signal));
     const listing = !this.#informer.synced && now < this.#listDeadline;
-    // An informer reports objects, but not the end of its list.
+    // Poll, because an informer has no callback for the end of its list.
     if (listing) next = Math.min(next, now + LIST_POLL_MS);
     const countFreeAt = listing ? Infinity : this.otherCounts.freeAt;
     for (const elector of this.electors) {
@@ -147,7 +147,7 @@ export class Election {
       if (!entitled) this.#rebalanceTimer.onAcquiredAboveShare(now);
     }
     this.#alarm.fireBy(next);
-    // Our view of the others means nothing while the watch is down.
+    // While the watch is down we miss renewals, so a live replica's Lease may look expired.
     const abandoned = this.#informer.live
       ? this.#presence.takeExpired(now - DELETE_PRESENCE_AFTER_MS)
       : [];
@@ -156,8 +156,9 @@ export class Election {
   }
 
   /**
-   * Stock and older replicas ignore the Leases of other counts, so it is always we who stop. If the
-   * other side stops too, the lower count releases its Leases and the higher one takes its own back.
+   * Stops writing while replicas with another bucket count hold Leases, since Knative's autoscaler
+   * and older tidegates ignore ours. If both sides stop, the higher count keeps its Leases and
+   * wins.
    */
   #yieldToOtherCount(): void {
     const { active } = this.otherCounts;

@@ -16,22 +16,22 @@ export interface ElectorOptions {
   readonly holder: string;
   readonly timing: Timing;
   readonly extension: LeaseExtension;
-  /** Asked when a write has succeeded. False: it starts no term. */
+  /** Called after a successful Lease write. If it returns false, we do not become the holder. */
   mayHold(): boolean;
-  /** `held` or `permit` changed. */
+  /** `held` or `writeSignal` changed. */
   onEvent(event: LeaseEvent): void;
-  /** Something was learnt or finished, so `renewOrAcquire` should be called. */
+  /** The Lease changed or a request ended, so `renewOrAcquire` should be called. */
   onUpdate(): void;
 }
 
-// Aborted writes may already be inside the API server. They land before the next holder starts.
-const DRAIN_MS = 400;
-// A release can collide with our own aborted renewal.
-const RELEASE_TRIES = 3;
-// A watch that reports no renewal for this many periods is checked by reading.
-const POLL_AFTER_PERIODS = 1.5;
+// Wait this long before a release, so that writes already in the API server are applied first.
+const DRAIN_MS = 400; // Test: election.test.ts "stops writing first"
+// A release can get a 409 because our own aborted renewal was applied.
+const RELEASE_TRIES = 3; // Test: election.test.ts "was still unanswered"
+// If the watch reports no renewal for this many retry periods, GET the Lease.
+const POLL_AFTER_PERIODS = 1.5; // Test: election.test.ts "even if the watch is silent"
 
-/** Our part in the election for one Lease, compatible with client-go's. It has no loop. */
+/** Leader election on one Lease, compatible with client-go's. `Election` drives it. */
 export class Elector {
   readonly name: string;
   readonly #runtime: Runtime;
@@ -42,7 +42,7 @@ export class Elector {
   #freeAt = Infinity;
   /** The acquireTime of the term that we hold. */
   #term: string | undefined;
-  /** The term of another process that runs under our identity. */
+  /** The acquireTime written by another process that uses our holder identity. */
   #duplicateTerm: string | undefined;
   /** The holder has had its extra time after an outage, and has not renewed since. */
   #graceGiven = false;
@@ -56,11 +56,12 @@ export class Elector {
     this.#grant = new LeaseGrant(runtime.clock, () => options.onEvent('lapsed'));
   }
 
-  /** Stays true when the permit lapses, until the Lease is seen to be someone else's. */
+  /** We acquired the Lease. Stays true when our grant lapses, until another holder is seen. */
   get held(): boolean {
     return this.#term !== undefined;
   }
 
+  /** Defined while we may write for this Lease. Aborts when we no longer may. */
   get writeSignal(): AbortSignal | undefined {
     return this.#grant.signal;
   }
@@ -70,29 +71,29 @@ export class Elector {
     return this.held || this.#job?.kind === 'write';
   }
 
-  /** The record names us, perhaps from before a restart. */
+  /** The Lease's holderIdentity is ours, perhaps from before a restart. */
   get recordedAsHolder(): boolean {
     const spec = this.#record?.spec;
     if (spec?.holderIdentity !== this.#options.holder) return false;
     return this.#duplicateTerm === undefined || spec.acquireTime !== this.#duplicateTerm;
   }
 
-  /** When it may be taken, on our own clock. Infinity until it has been read. */
+  /** When the Lease may be acquired, on our own clock. Infinity until it has been read. */
   get freeAt(): number {
     return this.#freeAt;
   }
 
-  /** The other replica that the record names. If it looks expired, we may be the one cut off. */
+  /** The other replica that the Lease names, even if it looks expired: we may be partitioned. */
   get lastOtherHolder(): string | undefined {
     return (!this.recordedAsHolder && this.#record?.spec.holderIdentity) || undefined;
   }
 
-  /** The same, but only until its Lease expires. */
+  /** The other replica that the Lease names, until the Lease expires. */
   get otherHolder(): string | undefined {
     return this.#runtime.clock.now() < this.#freeAt ? this.lastOtherHolder : undefined;
   }
 
-  /** From the watch, which may be behind the answers to our own requests. */
+  /** Applies a watch event, which may be older than the responses to our own requests. */
   observe(next: LeaseView | undefined, previous: LeaseView | undefined): void {
     if (next ? this.#isNewer(next) : previous?.uid === this.#record?.uid) this.#setRecord(next);
   }
@@ -106,7 +107,7 @@ export class Elector {
     const readAt = this.#lastSeenAt + POLL_AFTER_PERIODS * periodMs;
     const dueAt = Math.max(this.#notBefore, Math.min(writeAt, readAt));
     if (dueAt > now) return dueAt;
-    // All Leases keep one beat, so that one timer serves them.
+    // Align the requests of all Leases to the same period, so that one timer serves them.
     this.#notBefore = (Math.floor(now / periodMs) + 1) * periodMs;
     if (writeAt <= now) void this.#begin('write', () => this.#write(signal));
     else void this.#begin('read', () => this.#poll(signal));
@@ -136,7 +137,7 @@ export class Elector {
     });
   }
 
-  /** For a Lease that nobody else wants. */
+  /** Deletes the Lease. Only for a presence Lease, which no other replica contends for. */
   async remove(signal: AbortSignal): Promise<void> {
     await this.#job?.done;
     this.#endTerm('released');
@@ -157,7 +158,7 @@ export class Elector {
     const { holder, extension } = this.#options;
     const startedAt = clock.now();
     const timing = extension.timing(startedAt);
-    // If this write shortens the Lease, it may be applied without our hearing of it.
+    // A write that shortens the Lease may be applied even if its response is lost.
     this.#grant.shorten(startedAt + timing.validMs);
     const last = this.#record?.spec;
     const spec = {
@@ -168,10 +169,10 @@ export class Elector {
       leaseTransitions: last ? last.leaseTransitions + Number(last.holderIdentity !== holder) : 0,
     };
     const written = await this.#put(spec, { signal, deadlineMs: timing.deadlineMs });
-    // Others count from when they see the write, which cannot be before this moment.
+    // Other replicas time the Lease from when they see the write, which is after it was sent.
     const sentAt = written?.resentAt ?? startedAt;
     extension.record(startedAt, sentAt, clock.now());
-    // A longer renewal has no time to wait for the next period.
+    // If this write was slow enough to extend the Lease, send the longer renewal at once.
     if (extension.timing(clock.now()).validMs > timing.validMs) this.#notBefore = 0;
     if (!written || signal.aborted || !this.#options.mayHold()) return;
     if (!isDeepStrictEqual(written.lease.spec, this.#record?.spec)) return;
@@ -190,7 +191,7 @@ export class Elector {
     }
     if (answer === 'outdated') {
       if (this.#record === base) await this.#read(options.signal);
-      // With a newer record, the next try need not wait for the beat.
+      // With a newer resourceVersion, retry at once instead of in the next period.
       if (this.#record?.resourceVersion !== base?.resourceVersion) this.#notBefore = 0;
     }
     return undefined;
@@ -208,14 +209,14 @@ export class Elector {
     return true;
   }
 
-  /** We have not reached the API server for long. The holder probably has not either. */
+  /** True if we have not seen another holder's Lease for so long that the API server may be down. */
   #isRecordStale(now: number): boolean {
     return (
       this.lastOtherHolder !== undefined && now - this.#lastSeenAt > this.#options.timing.validMs
     );
   }
 
-  /** An answer is the truth, unless the watch brought something newer while we waited. */
+  /** A response replaces the record, unless the watch brought a newer one during the request. */
   #applyResponse(view: LeaseView | undefined, base: LeaseView | undefined): void {
     if (this.#record === base || (view && this.#isNewer(view))) this.#setRecord(view);
   }
@@ -227,8 +228,8 @@ export class Elector {
   #setRecord(view: LeaseView | undefined): void {
     const now = this.#runtime.clock.now();
     const last = this.#record;
-    // After an outage the holder gets time to renew: it has the history, and we have none.
-    // It gets that time once, or reads that are always slow would keep a dead holder for ever.
+    // After an outage the holder gets time to renew, since only it has the metric windows. It gets
+    // that time once, or reads that are always slow would keep a dead holder for ever.
     if (this.#isRecordStale(now) && !this.#graceGiven) {
       this.#graceGiven = true;
       this.#freeAt = Math.max(this.#freeAt, now + this.#options.timing.validMs);
@@ -236,7 +237,7 @@ export class Elector {
     this.#record = view;
     this.#lastSeenAt = now;
     if (!view) {
-      // A holder may not know yet that its Lease was deleted, so its time still runs.
+      // A holder may not know yet that its Lease was deleted, so the last expiry still applies.
       if (this.#freeAt === Infinity) this.#freeAt = now;
       if (last && this.#endTerm('lost')) this.#notBefore = 0;
     } else if (!isDeepStrictEqual(view.spec, last?.spec)) {

@@ -16,17 +16,18 @@ export interface ForwarderOptions {
   readonly outcomes: ForwardCounter;
 }
 
-// As in Knative, the Service gets its turn if the pod has not answered by then.
-const FIRST_DIAL_TIMEOUT_MS = 500;
-// What an activator allows for a handshake.
-const DIAL_TIMEOUT_MS = 3000;
-const RETRY = { firstMs: 250, maxMs: 2000 };
-// Keeps a message well under the receiver's size limit.
-const MAX_BATCH = 2000;
-// Two replicas that each take the other for the holder must not rally at the speed of the network.
-const MIN_GAP_MS = 10;
+// As in Knative, dial the bucket's Service if the holder's pod has not answered in this time.
+const FIRST_DIAL_TIMEOUT_MS = 500; // Test: forwarding.test.ts "does not answer in 500 ms"
+// For every later dial: the activator's own handshake timeout.
+const DIAL_TIMEOUT_MS = 3000; // Test: forwarding.test.ts "a dial that hangs"
+const RETRY = { firstMs: 250, maxMs: 2000 }; // Test: forwarding.test.ts "a dial that hangs"
+// Stats in one WebSocket message, which stays well under the receiver's size limit.
+const MAX_BATCH = 2000; // Test: forwarding.test.ts "a large backlog"
+// The least time between sends. Two replicas that each take the other for the holder would
+// otherwise pass Stats back and forth in a tight loop.
+const MIN_GAP_MS = 10; // Test: forwarding.test.ts "keeps sending back"
 
-/** All that belongs to one holder, and is dropped when the bucket changes hands. */
+/** The connection state for one holder. It is replaced when the holder changes. */
 interface Route {
   readonly holder: string;
   link: PeerLink | undefined;
@@ -53,7 +54,7 @@ export class Forwarder {
     return this.#backlog.size;
   }
 
-  /** Undefined: nobody to send to. */
+  /** Without a holder, Stats wait in the backlog. */
   setHolder(holder: string | undefined): void {
     const last = this.#route;
     if (holder === last?.holder) return;
@@ -71,7 +72,7 @@ export class Forwarder {
     this.#flush();
   }
 
-  /** Stops, and hands over what was still waiting. */
+  /** Stops forwarding, and returns the Stats that were waiting. */
   drain(): StatMessage[] {
     const messages = this.#backlog.take();
     this.setHolder(undefined);

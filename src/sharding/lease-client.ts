@@ -31,7 +31,7 @@ export class LeaseClient {
     return !result.ok && result.status === 404 ? 'absent' : this.#viewOf(result, name, signal);
   }
 
-  /** Replaces exactly `base`, or creates the Lease if there is none. */
+  /** Updates the Lease if it is still at `base`'s resourceVersion. Without `base`, creates it. */
   async write(
     name: string,
     base: LeaseView | undefined,
@@ -61,7 +61,7 @@ export class LeaseClient {
     if (result.ok && (result.object as { metadata?: object } | undefined)?.metadata) {
       return LEASES.view(result.object);
     }
-    // KubeApi has named a missing right.
+    // KubeApi has already logged a missing RBAC rule.
     if (signal.aborted || (!result.ok && result.status === 403)) return 'failed';
     const cause = result.ok ? 'the answer is not a Lease' : result.message;
     this.#log.failure('a Lease request failed', 'lease', { lease, cause });

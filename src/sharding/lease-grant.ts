@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { Alarm } from '../runtime/alarm.ts';
 import type { Clock } from '../runtime/clock.ts';
 
-/** The right to write, which runs out unless it is extended. */
+/** The time for which a renewed Lease lets us write, as a signal that aborts when it ends. */
 export class LeaseGrant {
   readonly #clock: Clock;
   readonly #onLapse: () => void;
@@ -19,13 +19,13 @@ export class LeaseGrant {
     });
   }
 
-  /** Asks the clock: after a pause of the process, the timer may not have fired yet. */
+  /** Checks the time too: after a pause of the process, the alarm may not have fired yet. */
   get signal(): AbortSignal | undefined {
     const grant = this.#grant;
     return grant && this.#clock.now() < grant.until ? grant.controller.signal : undefined;
   }
 
-  /** True if this made a new signal. */
+  /** Returns true if this starts a new grant, with a new signal. */
   extend(until: number): boolean {
     if (this.#grant && this.signal) {
       this.#grant.until = until;

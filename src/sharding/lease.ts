@@ -58,7 +58,7 @@ export interface Timing {
   readonly periodMs: number;
 }
 
-/** Makes any three durations safe together: two renewals fit the validity, and it ends early. */
+/** Clamps the settings so that three retry periods fit in `validMs`, and it ends before the Lease. */
 export function timingOf(settings: ElectionSettings): Timing {
   // client-go notices renewals by the whole second, so it may count from a second too early.
   const marginMs = 1000;

@@ -15,10 +15,10 @@ export interface OtherBucketCountsOptions {
   onUpdate(): void;
 }
 
-// A standby of the other count takes a released Lease at once. Waiting lets us see that it has.
-const HANDOVER_MS = 500;
+// After such a Lease is released, wait this long to see whether a standby of its count takes it.
+const HANDOVER_MS = 500; // Test: bucket-count.test.ts "a rolling update"
 // How far a holder's clock may be behind ours, as for the stamps on forwarded Stats.
-const CLOCK_SKEW_MS = 5000;
+const CLOCK_SKEW_MS = 5000; // Test: bucket-count.test.ts "5 s for skew"
 
 interface ObservedLease {
   readonly lease: LeaseView;
@@ -60,7 +60,7 @@ export class OtherBucketCounts {
     return observed?.held ? observed.lease.spec.holderIdentity : undefined;
   }
 
-  /** Deletions are not observed: a holder may not know of one yet, so its time still runs. */
+  /** Deletions are ignored: the holder may not know of one yet, so the last expiry still applies. */
   observe(lease: LeaseView, { initialList = false } = {}): void {
     const buckets = bucketCountOf(lease.name);
     if (buckets === undefined || buckets === this.#options.buckets) return;
@@ -93,7 +93,7 @@ export class OtherBucketCounts {
     const answer = await this.#options.client.read(observed.lease.name, signal);
     if (answer === 'failed') observed.readAt = this.#clock.now() + this.#options.periodMs;
     else {
-      // A renewal replaces the sighting, and only the outdated one is marked as expired.
+      // If the Lease was renewed, `observe` replaces the entry and only the old one is marked free.
       if (answer !== 'absent') this.observe(answer);
       observed.held = false;
     }
@@ -101,8 +101,9 @@ export class OtherBucketCounts {
   }
 
   /**
-   * Nobody deletes the Leases of an earlier count, so waiting out their whole duration would delay
-   * every start. If the holder's clock misleads us here, its next renewal stops our writes.
+   * The time left on a Lease from the initial list, by its renewTime: Leases of an earlier count
+   * are never deleted, and must not delay every start. If clock skew hides a holder, we stop when
+   * it renews.
    */
   #leftMs({ renewTime = '', leaseDurationSeconds }: LeaseSpec): number {
     const ageMs = wallTime(this.#clock) - Date.parse(renewTime) - CLOCK_SKEW_MS;

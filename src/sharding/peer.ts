@@ -2,13 +2,13 @@ import type { StatMessage } from '../protocol/stat.ts';
 
 /** An open WebSocket to another replica. */
 export interface PeerLink {
-  /** False if the link is closed or too far behind; nothing was sent then. */
+  /** Returns false and sends nothing if the link is closed or its send buffer is full. */
   send(messages: readonly StatMessage[]): boolean;
   close(): void;
 }
 
 /**
- * The wire to other replicas. `host` is the bucket's Service, whatever `ip` is dialled.
+ * Connects to another replica. `host` is the bucket's Service, sent as the Host header to `ip`.
  * Resolves to undefined on a failure, and as soon as the signal aborts.
  */
 export type DialPeer = (peer: {

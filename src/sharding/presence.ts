@@ -15,7 +15,7 @@ interface ObservedLease {
   readonly renewed: boolean;
 }
 
-/** The other tidegate replicas, known by a Lease each, since one may hold no bucket. */
+/** Tracks the other tidegate replicas by their presence Leases, since a replica may hold no bucket. */
 export class Presence {
   readonly #clock: Clock;
   readonly #ownName: string;

@@ -27,7 +27,7 @@ export interface ShardsOptions {
     readonly namespace: string;
     readonly clusterDomain: string;
   };
-  /** `owns` or `permit` changed for some bucket. Stats that were kept for it follow this call. */
+  /** `owns` or `writeSignal` changed for some bucket. Its waiting Stats are delivered after this. */
   onChange(): void;
   deliver(messages: StatMessage[]): void;
 }
@@ -40,7 +40,7 @@ interface Shard {
 // A holder without an address: the forwarder then dials the bucket's Service.
 const UNKNOWN_HOLDER = 'unknown';
 
-/** With a lapsed Lease we may be cut off, and another replica may hold it without our knowing. */
+/** Where to forward. If our grant has lapsed, we may be partitioned and not know the new holder. */
 const recipientOf = (elector: Elector): string | undefined =>
   elector.held && !elector.writeSignal ? UNKNOWN_HOLDER : elector.lastOtherHolder;
 
@@ -100,7 +100,10 @@ export class Shards {
     );
   }
 
-  /** Ours as far as we know: true through an API outage, until another holder is seen. */
+  /**
+   * Whether we hold the key's bucket. Stays true through an API outage, until another holder is
+   * seen.
+   */
   owns(key: string): boolean {
     return this.#shardOf(key)?.elector.held ?? false;
   }
@@ -115,12 +118,12 @@ export class Shards {
     return this.#shards.some(({ elector }) => elector.name === name && elector.writeSignal);
   }
 
-  /** False until a Lease has been read, which proves the right to take part. */
+  /** True once a Lease has been read, which shows that RBAC lets us join the election. */
   get electing(): boolean {
     return this.#shards.some(({ elector }) => elector.freeAt < Infinity);
   }
 
-  /** A pod name. */
+  /** The name of the pod that holds the key's bucket. */
   holderOf(key: string): string | undefined {
     const elector = this.#shardOf(key)?.elector;
     if (elector?.held) return this.#options.identity.podName;
@@ -131,7 +134,7 @@ export class Shards {
     return otherHolder && parseHolder(otherHolder).podName;
   }
 
-  /** Delivers our Stats, and forwards or briefly keeps the rest. They must be stamped. */
+  /** Delivers our buckets' Stats, and forwards or queues the rest. All must have a timestamp. */
   route(messages: StatMessage[]): void {
     if (!this.#buckets) return this.#beforeStart.add(messages);
     if (this.#otherRoute) return this.#otherRoute.forward(messages);
@@ -180,7 +183,7 @@ export class Shards {
     return this.#shards.map((shard) => shard.forwarder).concat(this.#otherRoute?.forwarders ?? []);
   }
 
-  /** Sends Stats, those that wait included, by the buckets of whichever count is writing. */
+  /** Routes new and waiting Stats by the bucket count of the replicas that are writing. */
   #followOtherCount(otherCounts: OtherBucketCounts): void {
     const { active } = otherCounts;
     if (active !== this.#otherRoute?.buckets.names.length) {
@@ -213,13 +216,13 @@ export class Shards {
     this.#options.onChange();
     const shard = this.#shards.find((each) => each.elector === elector);
     if (shard && event === 'acquired') this.#send(shard, shard.forwarder.drain());
-    // What was kept during the lapse has been delivered here as well.
+    // Discard the Stats queued during the lapse: they were also delivered locally.
     if (event === 'resumed') shard?.forwarder.drain();
     shard?.forwarder.setHolder(recipientOf(elector));
     const { writeSignal, name } = elector;
     if (!writeSignal) return;
     const { namespace, podIp: ip } = this.#options.identity;
-    // It never rejects, and it ends when the permit does.
+    // `publishBucket` never rejects, and ends when the signal aborts.
     void publishBucket(this.#runtime, this.#options.api, { namespace, name, ip }, writeSignal);
   }
 }

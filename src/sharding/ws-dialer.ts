@@ -5,11 +5,11 @@ import { every, systemClock, type Clock } from '../runtime/clock.ts';
 import type { DialPeer, PeerLink } from './peer.ts';
 
 // Past this the peer is behind, and Stats wait in the backlog, where they can expire.
-const MAX_UNSENT_BYTES = 2 ** 20;
+const MAX_UNSENT_BYTES = 2 ** 20; // Test: ws-dialer.test.ts "stops reading"
 // A peer sends nothing but pongs and a close frame.
-const MAX_PAYLOAD_BYTES = 1024;
+const MAX_PAYLOAD_BYTES = 1024; // Test: ws-dialer.test.ts "a large message"
 // A link that misses a pong for a whole period is dead.
-const PING_PERIOD_MS = 5000;
+const PING_PERIOD_MS = 5000; // Test: ws-dialer.test.ts "a missed pong"
 
 export function createPeerDialer(port: number, clock: Clock = systemClock): DialPeer {
   return ({ ip, host, signal, onClose }) =>
@@ -56,7 +56,7 @@ function linkOver(socket: WebSocket, clock: Clock, onClose: () => void): PeerLin
       socket.send(encodeStatMessages(messages));
       return true;
     },
-    // Waiting for a close handshake would hold up an exit, and a stock peer logs it as an error.
+    // Waiting for a close handshake would hold up an exit, and Knative logs it as an error.
     close: () => socket.terminate(),
   };
 }

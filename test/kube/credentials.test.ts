@@ -65,16 +65,16 @@ describe('finding credentials', () => {
 });
 
 describe('rotation', () => {
-  function sessionWith(user: object) {
+  function cacheWith(user: object) {
     const clock = new VirtualClock();
     const kubeconfig = write('config', kubeconfigText({ server: 'https://a.invalid' }, user));
-    const session = new CredentialCache(load({ kubeconfig }), clock);
-    return { clock, session, token: async () => (await session.get()).headers['authorization'] };
+    const cache = new CredentialCache(load({ kubeconfig }), clock);
+    return { clock, cache, token: async () => (await cache.get()).headers['authorization'] };
   }
 
   test('a token file is read again after a minute, or a second after a refusal', async () => {
     write('token', 'one\n');
-    const { clock, session, token } = sessionWith({ tokenFile: 'token' });
+    const { clock, cache, token } = cacheWith({ tokenFile: 'token' });
     expect(await token()).toBe('Bearer one');
     write('token', 'two');
     await clock.advance(59_000);
@@ -82,14 +82,15 @@ describe('rotation', () => {
     await clock.advance(1000);
     expect(await token()).toBe('Bearer two');
     write('token', 'three');
-    session.refused();
+    cache.refused();
+    expect(await token()).toBe('Bearer two');
     await clock.advance(1000);
     expect(await token()).toBe('Bearer three');
   });
 
   test('the last token serves while its file is missing', async () => {
     const file = write('token', 'one');
-    const { clock, token } = sessionWith({ tokenFile: file });
+    const { clock, token } = cacheWith({ tokenFile: file });
     await token();
     fs.rmSync(file);
     await clock.advance(60_000);
@@ -100,24 +101,24 @@ describe('rotation', () => {
     const answer = (token: string) =>
       write('answer', JSON.stringify({ status: { token, expirationTimestamp: '2999-01-01' } }));
     const exec = { command: 'cat', args: [answer('one')] };
-    const { clock, session, token } = sessionWith({ exec });
+    const { clock, cache, token } = cacheWith({ exec });
     await token();
     answer('two');
     await clock.advance(60_000);
     expect(await token()).toBe('Bearer one');
-    session.refused();
+    cache.refused();
     await clock.advance(1000);
     expect(await token()).toBe('Bearer two');
   });
 
   test('TLS settings change only when a certificate does', async () => {
     const user = { 'client-certificate': write('crt', 'one'), 'client-key': write('key', 'key') };
-    const { clock, session } = sessionWith(user);
-    const { tls } = await session.get();
+    const { clock, cache } = cacheWith(user);
+    const { tls } = await cache.get();
     await clock.advance(60_000);
-    expect((await session.get()).tls).toBe(tls);
+    expect((await cache.get()).tls).toBe(tls);
     write('crt', 'two');
     await clock.advance(60_000);
-    expect((await session.get()).tls.cert).toEqual(Buffer.from('two'));
+    expect((await cache.get()).tls.cert).toEqual(Buffer.from('two'));
   });
 });

@@ -88,6 +88,19 @@ describe('listing', () => {
     expect([t.count('list'), t.changes.length, t.changes.at(-1)]).toEqual([2, 301, 'd0 1>-']);
   });
 
+  test('yields to the event loop while it reports a mass deletion', async () => {
+    const names = Array.from({ length: 1500 }, (_, n) => `d${n}`);
+    const t = await started(...names);
+    t.watch().silence();
+    for (const name of names) t.remove(name);
+    t.server.compact();
+    const seen = new Set<number>();
+    const after = t.clock.after.bind(t.clock);
+    t.clock.after = (delayMs, run) => after(delayMs, () => (seen.add(t.changes.length), run()));
+    await t.clock.advance(70_000);
+    expect([...seen]).toEqual([0, 1000, 1500]);
+  });
+
   const REFUSALS = [
     { status: 429 },
     { status: 500 },

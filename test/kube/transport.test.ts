@@ -1,10 +1,11 @@
 import fs from 'node:fs';
 import type { RequestListener, ServerResponse } from 'node:http';
+import { createRequire } from 'node:module';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { loadKubeConfig } from '../../src/kube/credentials.ts';
 import { DeadlineExceeded, TOO_LARGE } from '../../src/kube/lanes.ts';
 import type { ApiRequest } from '../../src/kube/transport.ts';
@@ -182,4 +183,32 @@ test('closing ends open watches and refuses new requests', async () => {
   await expect(watch).rejects.toThrow(/destroyed/);
   await expect(send()).rejects.toThrow('the transport is closed');
   await until('the connection to close', () => seen.open === 0);
+});
+
+test('an idle connection is kept for a minute, and closed before the server would', async () => {
+  const { port, seen, server } = await serve((_, response) => response.end());
+  // Like the API server, send no Keep-Alive header.
+  server.keepAliveTimeout = 0;
+  const { send } = clientOf(`http://127.0.0.1:${port}`);
+  await send();
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  onTestFinished(() => void vi.useRealTimers());
+  for (const idleMs of [60_000, 89_000]) {
+    await send({ method: 'PUT', body: '{}' });
+    await settle();
+    vi.advanceTimersByTime(idleMs);
+    expect(seen.connections).toBe(1);
+  }
+  vi.useRealTimers();
+  await until('the connection to close', () => seen.open === 0, 3000);
+});
+
+test('a watch that gets no headers fails after 15 s', async () => {
+  // undici times headers with a clock of its own, which it lets tests advance.
+  const timers = createRequire(import.meta.url)('undici/lib/util/timers.js');
+  const { transport } = await setUp(() => {
+    timers.tick(0);
+    timers.tick(16_000);
+  });
+  await expect(transport.stream('/', () => {}, never())).rejects.toThrow('Headers Timeout');
 });

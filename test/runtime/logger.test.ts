@@ -61,3 +61,10 @@ test('lines that outrun the output are dropped and counted', async () => {
   expect(written).toBeLessThan(1100);
   expect(metrics.value('tidegate_log_lines_dropped_total', 'stalled')).toBe(5000 - written);
 });
+
+test('only the latest 256 kinds of failure are remembered', async () => {
+  const { log, lines } = setUp();
+  for (let kind = 0; kind <= 256; kind++) log.failure('it failed', String(kind));
+  for (const kind of ['256', '0']) log.failure('it failed', kind);
+  expect((await lines()).slice(257)).toMatchObject([{ kind: '0' }]);
+});

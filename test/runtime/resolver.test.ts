@@ -1,6 +1,7 @@
 import dgram from 'node:dgram';
+import { Resolver } from 'node:dns/promises';
 import { once } from 'node:events';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { createResolver } from '../../src/runtime/resolver.ts';
 import { virtualRuntime } from '../support/runtime.ts';
 
@@ -9,7 +10,7 @@ const [A, AAAA] = [1, 28];
 const [SERVFAIL, NXDOMAIN] = [2, 3];
 
 /** A resolver with a DNS server of its own. A record is an address's bytes or an error code. */
-async function start(records: Record<string, number[] | number>) {
+async function start(records: Record<string, number[] | number>, { lose = 0 } = {}) {
   const queries: string[] = [];
   const server = dgram.createSocket('udp4').on('message', (query, from) => {
     const labels = [];
@@ -19,6 +20,7 @@ async function start(records: Record<string, number[] | number>) {
     }
     const [name, type] = [labels.join('.').toLowerCase(), query.readUInt16BE(at + 1)];
     queries.push(`${type === A ? 'A' : 'AAAA'} ${name}`);
+    if (queries.length <= lose) return;
     const record = records[name] ?? NXDOMAIN;
     const [code, ip] = typeof record === 'number' ? [record, []] : [0, record];
     const found = ip.length === (type === AAAA ? 16 : 4);
@@ -119,3 +121,17 @@ test.each(['dns.corp.test:53', '127.0.0.1:0', '127.0.0.1:99999', ''])(
     );
   },
 );
+
+test('one lost packet does not fail a lookup', async () => {
+  const { resolver } = await start({ [NAME]: [10, 96, 0, 1] }, { lose: 1 });
+  expect(await resolver.resolve(NAME)).toBe('10.96.0.1');
+});
+
+test('lookups in flight and lookups waiting have a limit', async () => {
+  const query = vi.spyOn(Resolver.prototype, 'resolve4').mockReturnValue(new Promise(() => {}));
+  onTestFinished(() => query.mockRestore());
+  const { resolver, metrics } = await start({});
+  for (let i = 0; i < 20_003; i++) void resolver.resolve(`app${i}.corp.test`);
+  expect(query).toHaveBeenCalledTimes(64);
+  expect(metrics.value('tidegate_dns_lookups_total', 'refused')).toBe(3);
+});

@@ -130,3 +130,14 @@ test.each([1, 2, 3, 4, 5, 6])(
     expect(spread(members)).toEqual([1, 2, 2]);
   },
 );
+
+test('a replica that leaves again within 5 s is given nothing', async () => {
+  const fleet = new Fleet(4);
+  const a = fleet.start('a');
+  await fleet.clock.advance(1000);
+  const b = fleet.start('b');
+  await fleet.clock.advance(4500);
+  b.stop();
+  await fleet.clock.advance(20_000);
+  expect([a.bucketsHeld(), releases([a])]).toEqual([4, 0]);
+});

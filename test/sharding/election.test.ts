@@ -43,7 +43,7 @@ describe('one bucket', () => {
     expect(b.shards.holderOf(fleet.key)).toBe('a');
   });
 
-  test('a stopped holder gives up its permit first, and is replaced within a second', async () => {
+  test('a stopped holder stops writing first, and is replaced within a second', async () => {
     const { fleet, a, b } = await pair();
     const writeSignal = a.shards.writeSignal(fleet.key)!;
     a.stop();
@@ -127,7 +127,7 @@ describe('one bucket', () => {
   });
 
   test.each(['timers', 'input'] as const)(
-    'a paused holder has no writeSignal by the time another starts (%s first on waking)',
+    'a paused holder may not write by the time another starts (%s first on waking)',
     async (first) => {
       const { fleet, a, b } = await pair();
       const writeSignal = a.shards.writeSignal(fleet.key)!;
@@ -204,7 +204,7 @@ describe('one bucket', () => {
   });
 });
 
-test('whatever the settings, a permit ends a second before the Lease and spans three beats', () => {
+test('whatever the settings, a grant ends a second before the Lease and spans three periods', () => {
   const ms = fc.integer({ min: 1, max: 86_400_000 });
   const times = fc.record({ leaseDurationMs: ms, renewDeadlineMs: ms, retryPeriodMs: ms });
   const safe = fc.property(times, (settings) => {

@@ -130,3 +130,21 @@ test('Stats follow the bucket to its new holder', async () => {
   await fleet.clock.advance(100);
   expect(received).toEqual(['10.1.0.99', '10.1.0.98']);
 });
+
+test('a dial that hangs is given up, and tried again after a wait', async () => {
+  const { fleet, a } = await besideStock();
+  a.shards.route([fleet.stat()]);
+  await fleet.clock.advance(3600);
+  expect(fleet.dials.map(({ ip }) => ip)).toEqual(['10.1.0.99', SERVICE_IP]);
+  await fleet.clock.advance(200);
+  expect(fleet.dials).toHaveLength(3);
+});
+
+test('a large backlog is sent in several messages', async () => {
+  const { fleet, a } = await besideStock();
+  const sizes: number[] = [];
+  fleet.listeners.set('10.1.0.99', () => (batch) => sizes.push(batch.length));
+  a.shards.route(Array(4500).fill(fleet.stat()));
+  await fleet.clock.advance(20);
+  expect(sizes).toEqual([2000, 2000, 500]);
+});

@@ -92,7 +92,7 @@ test.each([1, 2, 3, 4])('delays that vary do not pass the Lease to and fro (%i)'
   expect(events(a, 'lapsed') + events(b, 'lapsed')).toBeLessThanOrEqual(1);
 });
 
-test('a renewal that shortens the Lease shortens the permit, though it is never answered', async () => {
+test('a renewal that shortens the Lease shortens the grant, though it is never answered', async () => {
   const { fleet, a, b } = await pair();
   fleet.api.fault = SLOW['writes']!(6000);
   await fleet.clock.advance(30_000);

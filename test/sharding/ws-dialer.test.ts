@@ -60,3 +60,11 @@ test('a peer that stops reading is sent no more, and is cut after a missed pong'
   await clock.advance(10_000);
   await until('the link to close', () => state.closed);
 });
+
+test('a peer that sends a large message is cut', async () => {
+  const { port, server } = await serve(() => {});
+  new WebSocketServer({ server }).on('connection', (socket) => socket.send(Buffer.alloc(2048)));
+  const { link, state } = dial(port);
+  expect(await link).toBeDefined();
+  await until('the link to close', () => state.closed, 5000);
+});

@@ -6,7 +6,7 @@ import { parse } from 'csv-parse/sync';
 import { DEFAULT_CONFIG } from '../src/config/cluster.ts';
 import { resolveRevision } from '../src/config/revision.ts';
 import type { RevisionSettings } from '../src/config/types.ts';
-import { simulate, type Outcome } from '../src/simulator/model.ts';
+import { simulate, type Outcome } from '../src/tools/simulate/model.ts';
 
 interface Trace {
   name: string;

@@ -2,8 +2,8 @@
 import { cpus } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Argument, Command } from 'commander';
-import type { Cluster } from '../src/demo/cluster/cluster.ts';
-import type { Mesh } from '../src/demo/cluster/network.ts';
+import type { Cluster } from '../src/sandbox/cluster/cluster.ts';
+import type { Mesh } from '../src/sandbox/cluster/network.ts';
 import { positiveInteger } from '../test/support/arguments.ts';
 import { timeAnswers } from './embedded/responsiveness.ts';
 import { table } from './embedded/table.ts';

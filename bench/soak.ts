@@ -1,7 +1,7 @@
 // Revisions and pods come and go. Does the controller end as it started?
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';
-import type { Mesh } from '../src/demo/cluster/network.ts';
+import type { Mesh } from '../src/sandbox/cluster/network.ts';
 import { positiveInteger } from '../test/support/arguments.ts';
 import { table } from './embedded/table.ts';
 import { bundleOption, mebibytes, meshOption, Testbed } from './embedded/testbed.ts';

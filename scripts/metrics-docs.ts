@@ -6,10 +6,10 @@ import { fileURLToPath } from 'node:url';
 import { format } from 'prettier';
 import { REASONS } from '../src/autoscaler/reasons.ts';
 import { FAMILIES } from '../src/cardinality/families.ts';
-import { LOOPBACK, LOOPBACK_ONLY } from '../src/demo/cluster/addresses.ts';
-import { Cluster } from '../src/demo/cluster/cluster.ts';
-import { startEmbedded } from '../src/demo/embed.ts';
-import { backgroundClock, serveCluster } from '../src/demo/sockets/serve.ts';
+import { LOOPBACK, LOOPBACK_ONLY } from '../src/sandbox/cluster/addresses.ts';
+import { Cluster } from '../src/sandbox/cluster/cluster.ts';
+import { startEmbedded } from '../src/tools/demo/embed.ts';
+import { backgroundClock, serveCluster } from '../src/sandbox/sockets/serve.ts';
 import { until } from '../test/support/processes.ts';
 
 export const METRICS_PAGE = fileURLToPath(new URL('../docs/metrics.md', import.meta.url));

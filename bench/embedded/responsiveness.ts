@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { get, type IncomingMessage } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WebSocket } from 'ws';
-import { LOOPBACK } from '../../src/demo/cluster/addresses.ts';
+import { LOOPBACK } from '../../src/sandbox/cluster/addresses.ts';
 
 const PAUSE_MS = 50;
 

@@ -5,11 +5,19 @@ import fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Option } from 'commander';
-import { LOOPBACK, LOOPBACK_ONLY, LOOPBACK_RANGE } from '../../src/demo/cluster/addresses.ts';
-import { Cluster, SYSTEM_NAMESPACE, type ClusterOptions } from '../../src/demo/cluster/cluster.ts';
-import type { Mesh } from '../../src/demo/cluster/network.ts';
-import { linkActivator } from '../../src/demo/sockets/activator.ts';
-import { backgroundClock, serveCluster, type ServedCluster } from '../../src/demo/sockets/serve.ts';
+import { LOOPBACK, LOOPBACK_ONLY, LOOPBACK_RANGE } from '../../src/sandbox/cluster/addresses.ts';
+import {
+  Cluster,
+  SYSTEM_NAMESPACE,
+  type ClusterOptions,
+} from '../../src/sandbox/cluster/cluster.ts';
+import type { Mesh } from '../../src/sandbox/cluster/network.ts';
+import { linkActivator } from '../../src/sandbox/sockets/activator.ts';
+import {
+  backgroundClock,
+  serveCluster,
+  type ServedCluster,
+} from '../../src/sandbox/sockets/serve.ts';
 import { nodeFlagsOf } from '../../test/support/bundle.ts';
 import { freePort, isRunning, stopChild, until } from '../../test/support/processes.ts';
 

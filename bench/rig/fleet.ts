@@ -1,5 +1,5 @@
 // Stand-ins for the controllers around an autoscaler, which keep their objects in a real API server.
-import { podSpec } from '../../src/demo/cluster/manifests.ts';
+import { podSpec } from '../../src/sandbox/cluster/manifests.ts';
 import type { AdminClient } from '../../test/support/admin-client.ts';
 import { SYSTEM_NAMESPACE } from '../../test/support/sandbox.ts';
 import { NAMESPACE, PATHS } from './objects.ts';

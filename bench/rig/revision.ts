@@ -1,7 +1,7 @@
 // One revision's ReplicaSet, kubelet and ServerlessService controller.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { podSpec } from '../../src/demo/cluster/manifests.ts';
+import { podSpec } from '../../src/sandbox/cluster/manifests.ts';
 import type { AdminClient } from '../../test/support/admin-client.ts';
 import { PATHS } from './objects.ts';
 import type { PodAutoscaler, ServerlessService } from './objects.ts';

@@ -5,10 +5,10 @@ import { messageOf } from '../runtime/log.ts';
 // Loaded on demand, so that the controller does not keep the other commands in memory.
 const COMMANDS: ReadonlyMap<string, () => Promise<Command>> = new Map([
   ['run', async () => (await import('./run.ts')).runCommand()],
-  ['demo', async () => (await import('./demo.ts')).demoCommand()],
-  ['explain', async () => (await import('./explain.ts')).explainCommand()],
-  ['validate', async () => (await import('./validate.ts')).validateCommand()],
-  ['simulate', async () => (await import('./simulate.ts')).simulateCommand()],
+  ['demo', async () => (await import('../tools/demo/command.ts')).demoCommand()],
+  ['explain', async () => (await import('../tools/explain/command.ts')).explainCommand()],
+  ['validate', async () => (await import('../tools/validate/command.ts')).validateCommand()],
+  ['simulate', async () => (await import('../tools/simulate/command.ts')).simulateCommand()],
 ]);
 
 const program = new Command('tidegate')

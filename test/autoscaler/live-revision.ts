@@ -2,7 +2,7 @@ import { DEFAULT_CONFIG } from '../../src/config/cluster.ts';
 import { resolveRevision } from '../../src/config/revision.ts';
 import type { RevisionSettings } from '../../src/config/types.ts';
 import { wholeScrape } from '../../src/protocol/stat.ts';
-import { Cluster } from '../../src/simulator/cluster.ts';
+import { Cluster } from '../../src/tools/simulate/cluster.ts';
 
 export const EPOCH = Date.UTC(2026, 0, 1);
 export const TICK_MS = 100;

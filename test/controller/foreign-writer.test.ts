@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import type { Revision } from '../../src/demo/cluster/revision.ts';
+import type { Revision } from '../../src/sandbox/cluster/revision.ts';
 import { deploymentView } from '../../src/kube/views.ts';
 import type { World } from '../support/world.ts';
 import { DIRECT, eventsOf, MINUTE, running } from './support.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import type { Revision } from '../../src/demo/cluster/revision.ts';
+import type { Revision } from '../../src/sandbox/cluster/revision.ts';
 import type { World } from '../support/world.ts';
 import { DIRECT, MINUTE, reasonOf, running } from './support.ts';
 

@@ -1,5 +1,5 @@
-import type { RevisionOptions } from '../../src/demo/cluster/cluster.ts';
-import type { Revision } from '../../src/demo/cluster/revision.ts';
+import type { RevisionOptions } from '../../src/sandbox/cluster/cluster.ts';
+import type { Revision } from '../../src/sandbox/cluster/revision.ts';
 import type { Replica } from '../support/replica.ts';
 import { QUICK, World } from '../support/world.ts';
 

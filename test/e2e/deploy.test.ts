@@ -7,7 +7,7 @@ import type { ControlPlane } from '../support/control-plane.ts';
 import { spawnTethered, stopChild, until } from '../support/processes.ts';
 import { toolsFor } from '../support/tools.ts';
 import { IMAGE, kubectlFor, withImage } from './support/kubectl.ts';
-import { path } from './support/mirror.ts';
+import { path } from '../support/mirror.ts';
 import { may } from './support/rights.ts';
 
 const tools = await toolsFor('the tests of deploy/', [

@@ -6,7 +6,7 @@ import { parse } from 'yaml';
 import { CONTROL_PLANE_TOOLS } from '../support/control-plane.ts';
 import { freePort, spawnTethered, stopChild, until } from '../support/processes.ts';
 import { toolsFor } from '../support/tools.ts';
-import { path } from './support/mirror.ts';
+import { path } from '../support/mirror.ts';
 import type { Subject } from './support/subject.ts';
 import { SLOW, startKnative } from './support/suite.ts';
 import { SYSTEM, World } from './support/world.ts';

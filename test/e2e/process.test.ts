@@ -9,7 +9,7 @@ import { nodeFlagsOf } from '../support/bundle.ts';
 import { CONTROL_PLANE_TOOLS } from '../support/control-plane.ts';
 import { freePort, spawnTethered, stopChild, until } from '../support/processes.ts';
 import { noteSkip, toolsFor } from '../support/tools.ts';
-import { path } from './support/mirror.ts';
+import { path } from '../support/mirror.ts';
 import { BUNDLE } from './support/subject.ts';
 import { SLOW, useControlPlane } from './support/suite.ts';
 import { SETTINGS, SYSTEM } from './support/world.ts';

@@ -5,7 +5,7 @@ import { WebSocket } from 'ws';
 import { CONTROL_PLANE_TOOLS } from '../support/control-plane.ts';
 import { freePort, isRunning, until } from '../support/processes.ts';
 import { toolsFor } from '../support/tools.ts';
-import { path } from './support/mirror.ts';
+import { path } from '../support/mirror.ts';
 import { SLOW, useControlPlane } from './support/suite.ts';
 import { SYSTEM, type World } from './support/world.ts';
 

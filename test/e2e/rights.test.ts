@@ -6,7 +6,7 @@ import { CONTROL_PLANE_TOOLS } from '../support/control-plane.ts';
 import { until } from '../support/processes.ts';
 import { toolsFor } from '../support/tools.ts';
 import { kubectlFor } from './support/kubectl.ts';
-import { path } from './support/mirror.ts';
+import { path } from '../support/mirror.ts';
 import { grant, may, STOCK_RULES, userOf } from './support/rights.ts';
 import { SLOW, useControlPlane } from './support/suite.ts';
 import { SYSTEM, type World } from './support/world.ts';

@@ -3,7 +3,7 @@ import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { CONTROL_PLANE_TOOLS } from '../support/control-plane.ts';
 import { until } from '../support/processes.ts';
 import { toolsFor } from '../support/tools.ts';
-import { path } from './support/mirror.ts';
+import { path } from '../support/mirror.ts';
 import type { Subject } from './support/subject.ts';
 import { SLOW, startKnative } from './support/suite.ts';
 import { SYSTEM, World, type App } from './support/world.ts';

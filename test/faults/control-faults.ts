@@ -1,5 +1,5 @@
 // Faults of the replicas, their Leases and the API server. While one lasts, nobody may be able to act.
-import { SYSTEM_NAMESPACE } from '../../src/demo/cluster/cluster.ts';
+import { SYSTEM_NAMESPACE } from '../../src/sandbox/cluster/cluster.ts';
 import type { ApiFault, Call } from '../support/memory-api.ts';
 import { rivalCampaigns, takeLease } from './rival.ts';
 import { LEASE_SECONDS, type Fault, type Stage } from './stage.ts';

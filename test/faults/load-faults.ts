@@ -1,5 +1,5 @@
 // Faults that distort or hide the load, or slow the writes. A replica can act throughout.
-import type { Answer } from '../../src/demo/cluster/network.ts';
+import type { Answer } from '../../src/sandbox/cluster/network.ts';
 import type { Call } from '../support/memory-api.ts';
 import { isWrite, type Fault, type Stage } from './stage.ts';
 

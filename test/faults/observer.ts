@@ -1,5 +1,5 @@
 // Records the truth about one revision, and how much of it an autoscaler could have known.
-import type { Pod } from '../../src/demo/cluster/replica-set.ts';
+import type { Pod } from '../../src/sandbox/cluster/replica-set.ts';
 import { DATA_AGE_MS } from './allowances.ts';
 import { inForce, type Role } from './role.ts';
 import type { Stage } from './stage.ts';

@@ -1,5 +1,5 @@
 // The invariants. They are judged from the cluster's side, never from a controller's own state.
-import type { Change } from '../../src/demo/api/store.ts';
+import type { Change } from '../../src/sandbox/api/store.ts';
 import { every } from '../../src/runtime/clock.ts';
 import type { Call } from '../support/memory-api.ts';
 import type { Replica } from '../support/replica.ts';

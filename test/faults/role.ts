@@ -1,4 +1,4 @@
-import type { Revision } from '../../src/demo/cluster/revision.ts';
+import type { Revision } from '../../src/sandbox/cluster/revision.ts';
 import type { Workload } from './workloads.ts';
 
 export interface Bounds {

@@ -1,6 +1,6 @@
 // What a replay prints. It only looks on, so a traced run is the same run.
-import { keyOfObject, type Change } from '../../src/demo/api/store.ts';
-import type { RawCondition } from '../../src/demo/cluster/manifests.ts';
+import { keyOfObject, type Change } from '../../src/sandbox/api/store.ts';
+import type { RawCondition } from '../../src/sandbox/cluster/manifests.ts';
 import { every } from '../../src/runtime/clock.ts';
 import type { Stage } from './stage.ts';
 

@@ -1,6 +1,6 @@
 // The kinds of revision and traffic that a seed draws from.
-import type { RevisionOptions } from '../../src/demo/cluster/cluster.ts';
-import { EVEN, heavyTail, hotPod } from '../../src/demo/cluster/shares.ts';
+import type { RevisionOptions } from '../../src/sandbox/cluster/cluster.ts';
+import { EVEN, heavyTail, hotPod } from '../../src/sandbox/cluster/shares.ts';
 import type { Dice } from './dice.ts';
 
 export interface Workload {

@@ -1,6 +1,6 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { ApiServer } from '../../src/demo/api/server.ts';
+import { ApiServer } from '../../src/sandbox/api/server.ts';
 import { KubeApi } from '../../src/kube/api.ts';
 import { Informer } from '../../src/kube/informer.ts';
 import { TOO_LARGE } from '../../src/kube/lanes.ts';

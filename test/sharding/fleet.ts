@@ -1,6 +1,6 @@
 // Several Shards on one virtual clock, with the embedded API server and in-memory links.
 import type { ElectionSettings } from '../../src/config/types.ts';
-import { ApiServer } from '../../src/demo/api/server.ts';
+import { ApiServer } from '../../src/sandbox/api/server.ts';
 import { KubeApi } from '../../src/kube/api.ts';
 import type { StatMessage } from '../../src/protocol/stat.ts';
 import { Buckets } from '../../src/sharding/buckets.ts';

@@ -1,6 +1,6 @@
-import { failure } from '../../src/demo/api/refusal.ts';
-import type { ApiServer } from '../../src/demo/api/server.ts';
-import { parseTarget } from '../../src/demo/api/target.ts';
+import { failure } from '../../src/sandbox/api/refusal.ts';
+import type { ApiServer } from '../../src/sandbox/api/server.ts';
+import { parseTarget } from '../../src/sandbox/api/target.ts';
 import type { ApiRequest, ApiResponse, ApiTransport } from '../../src/kube/transport.ts';
 import type { Clock } from '../../src/runtime/clock.ts';
 import { VirtualProcess } from './virtual-process.ts';

@@ -1,5 +1,5 @@
-import { CLUSTER_DOMAIN } from '../../src/demo/cluster/cluster.ts';
-import type { Answer, Connection, Network } from '../../src/demo/cluster/network.ts';
+import { CLUSTER_DOMAIN } from '../../src/sandbox/cluster/cluster.ts';
+import type { Answer, Connection, Network } from '../../src/sandbox/cluster/network.ts';
 import { serviceHost } from '../../src/runtime/address.ts';
 import type { ScrapeReply, ScrapeTransport } from '../../src/scraper/transport.ts';
 import type { VirtualProcess } from './virtual-process.ts';

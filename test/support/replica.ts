@@ -1,5 +1,5 @@
 import { startCore, type Core } from '../../src/app.ts';
-import { CLUSTER_DOMAIN, SYSTEM_NAMESPACE } from '../../src/demo/cluster/cluster.ts';
+import { CLUSTER_DOMAIN, SYSTEM_NAMESPACE } from '../../src/sandbox/cluster/cluster.ts';
 import type { StatMessage } from '../../src/protocol/stat.ts';
 import type { DialPeer } from '../../src/sharding/peer.ts';
 import { memoryProbe, memoryScrapes } from './memory-network.ts';

@@ -3,9 +3,9 @@ import {
   SYSTEM_NAMESPACE,
   type ClusterOptions,
   type RevisionOptions,
-} from '../../src/demo/cluster/cluster.ts';
-import { prefixed } from '../../src/demo/cluster/manifests.ts';
-import type { Revision } from '../../src/demo/cluster/revision.ts';
+} from '../../src/sandbox/cluster/cluster.ts';
+import { prefixed } from '../../src/sandbox/cluster/manifests.ts';
+import type { Revision } from '../../src/sandbox/cluster/revision.ts';
 import { every } from '../../src/runtime/clock.ts';
 import { seededRandom } from '../../src/runtime/random.ts';
 import { MemoryApi } from './memory-api.ts';

@@ -1,17 +1,17 @@
 // One cluster for one or more runs of tidegate: a real API server, and the demo's pods, DNS and
 // activator on loopback. tidegate watches every namespace, so a control plane has one at a time.
-import { LOOPBACK, LOOPBACK_ONLY, LOOPBACK_RANGE } from '../../../src/demo/cluster/addresses.ts';
-import { Cluster, type RevisionOptions } from '../../../src/demo/cluster/cluster.ts';
-import type { Revision } from '../../../src/demo/cluster/revision.ts';
-import { linkActivator } from '../../../src/demo/sockets/activator.ts';
-import { serveDns } from '../../../src/demo/sockets/dns.ts';
-import type { Served } from '../../../src/demo/sockets/http.ts';
-import { servePublicServices, serveQueueProxies } from '../../../src/demo/sockets/services.ts';
+import { LOOPBACK, LOOPBACK_ONLY, LOOPBACK_RANGE } from '../../../src/sandbox/cluster/addresses.ts';
+import { Cluster, type RevisionOptions } from '../../../src/sandbox/cluster/cluster.ts';
+import type { Revision } from '../../../src/sandbox/cluster/revision.ts';
+import { linkActivator } from '../../../src/sandbox/sockets/activator.ts';
+import { serveDns } from '../../../src/sandbox/sockets/dns.ts';
+import type { Served } from '../../../src/sandbox/sockets/http.ts';
+import { servePublicServices, serveQueueProxies } from '../../../src/sandbox/sockets/services.ts';
 import { systemClock } from '../../../src/runtime/clock.ts';
 import { seededRandom } from '../../../src/runtime/random.ts';
 import type { ControlPlane } from '../../support/control-plane.ts';
 import { until } from '../../support/processes.ts';
-import { Mirror, path } from './mirror.ts';
+import { Mirror, path } from '../../support/mirror.ts';
 import { userOf } from './rights.ts';
 import { Subject, type Launch } from './subject.ts';
 

@@ -1,0 +1,41 @@
+import { openSync } from 'node:fs';
+import { devNull } from 'node:os';
+import { basename, delimiter, dirname } from 'node:path';
+import { Command, InvalidArgumentError } from 'commander';
+import { goDurationMs } from '../../config/go-values.ts';
+import { runDemo } from '../demo/demo.ts';
+
+function parseDuration(text: string): number {
+  const ms = goDurationMs(text);
+  if (ms !== undefined && ms > 0) return ms;
+  throw new InvalidArgumentError('Expected a positive duration, such as 20s or 2m.');
+}
+
+/** A command that works in another terminal, where npm has not added its folders to PATH. */
+function program(): string {
+  const script = process.argv[1] ?? '';
+  const onPath = process.env['PATH']?.split(delimiter).includes(dirname(script));
+  if (onPath && !script.includes('node_modules')) return basename(script);
+  return `node ${/^[\w@./-]+$/.test(script) ? script : `'${script.replaceAll("'", `'\\''`)}'`}`;
+}
+
+export function demoCommand(): Command {
+  return new Command('demo')
+    .description('run the controller against an embedded cluster with spiky traffic and a sidecar')
+    .option('--duration <time>', 'stop after this long (default: at Ctrl-C)', parseDuration)
+    .option('--log <file>', "append the controller's log to this file")
+    .addHelpText('after', '\nExample:\n  tidegate demo --duration 90s')
+    .action(async ({ duration, log }: { duration?: number; log?: string }) => {
+      const stop = new AbortController();
+      // Not `once`: under npm, one Ctrl-C arrives twice.
+      for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => stop.abort());
+      // The reader of a pipe has left.
+      process.stdout.on('error', () => stop.abort());
+      await runDemo({
+        durationMs: duration ?? Infinity,
+        logFd: openSync(log ?? devNull, 'a'),
+        program: program(),
+        signal: stop.signal,
+      });
+    });
+}

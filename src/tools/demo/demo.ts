@@ -1,0 +1,83 @@
+import type { App } from '../../app.ts';
+import { sleep } from '../../runtime/clock.ts';
+import { LOOPBACK, LOOPBACK_ONLY } from '../../sandbox/cluster/addresses.ts';
+import { Cluster } from '../../sandbox/cluster/cluster.ts';
+import { startEmbedded } from './embed.ts';
+import { openScreen } from './screen.ts';
+import { linkActivator } from '../../sandbox/sockets/activator.ts';
+import { backgroundClock, serveCluster } from '../../sandbox/sockets/serve.ts';
+import { DEMO_CONFIG, Story } from './story.ts';
+import type { Scene } from './view.ts';
+
+export interface DemoOptions {
+  readonly durationMs: number;
+  /** Where the controller's log goes. */
+  readonly logFd: number;
+  /** How to run this program from a shell. */
+  readonly program: string;
+  readonly signal: AbortSignal;
+}
+
+function sceneOf(story: Story, { network }: Cluster, app: App, program: string): Scene {
+  const pageUrl = `http://${LOOPBACK}:${app.metricsPort}`;
+  const summaries = [...app.revisions.summaries()];
+  return {
+    second: story.second,
+    revisions: story.actors.map(({ about, revision, samples }) => ({
+      name: revision.name,
+      about,
+      load: revision.demand,
+      ready: revision.ready.length,
+      replicas: revision.replicas,
+      podStarts: revision.podStarts,
+      reason: summaries.find(({ name }) => name === revision.name)?.reason,
+      samples,
+    })),
+    sidecar: { services: network.sidecarServices.size, addresses: network.sidecarAddresses.size },
+    pageUrl,
+    explainCommand: `${program} explain ${story.actors[0]?.revision.key} --url ${pageUrl}`,
+  };
+}
+
+async function play(cluster: Cluster, app: App, options: DemoOptions): Promise<void> {
+  const { clock } = cluster;
+  const story = new Story(cluster);
+  const scene = (): Scene => sceneOf(story, cluster, app, options.program);
+  const screen = openScreen(process.stdout);
+  const end = clock.now() + options.durationMs;
+  try {
+    screen.show(scene());
+    while (clock.now() < end) {
+      if (!(await sleep(clock, Math.min(1000, end - clock.now()), options.signal))) break;
+      story.nextSecond();
+      screen.show(scene());
+    }
+  } finally {
+    screen.close(scene());
+  }
+}
+
+/** Runs the real controller against the embedded cluster, until the time is up or the abort. */
+export async function runDemo(options: DemoOptions): Promise<void> {
+  const cluster = new Cluster({
+    clock: backgroundClock,
+    random: Math.random,
+    addresses: LOOPBACK_ONLY,
+    config: DEMO_CONFIG,
+  });
+  cluster.network.mesh = 'strict';
+  const served = await serveCluster(cluster);
+  try {
+    const app = await startEmbedded(served, options.logFd);
+    const link = new AbortController();
+    const linked = linkActivator(cluster, app.statsPort, link.signal);
+    try {
+      await play(cluster, app, options);
+    } finally {
+      link.abort();
+      await Promise.all([linked, app.stop()]);
+    }
+  } finally {
+    await served.close();
+  }
+}

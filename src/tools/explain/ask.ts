@@ -1,0 +1,113 @@
+// Asks every replica and merges what they say.
+import type { Explained, Listing, Row, Stamp } from '../../status/answers.ts';
+import { compareNames, keyOf } from '../../status/words.ts';
+import type { Found } from './cluster.ts';
+import { inNamespace, inUse, match, nearMisses, type Query } from './lookup.ts';
+import { ExplainError, objectIn, type Replica } from './replica.ts';
+
+/** A row, and the replica that decides for it. */
+export interface OwnedRow extends Row {
+  readonly owner: Stamp;
+}
+
+export type Answer = { readonly warnings: readonly string[] } & (
+  | { readonly revisions: readonly OwnedRow[] }
+  /** `unused` names the Service's other revisions, which have neither a route nor pods. */
+  | { readonly explained: readonly Explained[]; readonly unused: readonly string[] }
+);
+
+interface Survey {
+  readonly rows: readonly OwnedRow[];
+  readonly replicaOf: ReadonlyMap<string, Replica>;
+  readonly warnings: readonly string[];
+}
+
+const listOf = (value: unknown, ...texts: string[]): boolean =>
+  Array.isArray(value) && value.every((item) => texts.every((t) => typeof item?.[t] === 'string'));
+
+async function listingOf(replica: Replica): Promise<Listing> {
+  const reply = await replica.get('api/revisions');
+  const answer = objectIn(reply);
+  const valid = listOf(answer?.['revisions'], 'namespace', 'name', 'service', 'reason');
+  if (reply.status !== 200 || !valid) throw replica.unexpected(reply);
+  return answer as unknown as Listing;
+}
+
+async function explanationOf(replica: Replica, key: string): Promise<Explained> {
+  const reply = await replica.get(`api/revision?key=${encodeURIComponent(key)}`);
+  if (reply.status === 404) throw new ExplainError(`${key} has just gone, or changed replica.`);
+  const answer = objectIn(reply) as Partial<Explained> | undefined;
+  const { headline, lines } = answer?.explanation ?? {};
+  if (typeof headline !== 'string' || !listOf(lines, 'label', 'text')) {
+    throw replica.unexpected(reply);
+  }
+  return answer as Explained;
+}
+
+/** One silent replica costs only its own revisions, with a warning. */
+async function survey({ replicas, gaps }: Found): Promise<Survey> {
+  const failures = [...gaps];
+  const starting: string[] = [];
+  const rows = new Map<string, OwnedRow>();
+  const replicaOf = new Map<string, Replica>();
+  const outcomes = await Promise.allSettled(
+    replicas.map(async (replica) => ({ replica, ...(await listingOf(replica)) })),
+  );
+  for (const outcome of outcomes) {
+    if (outcome.status === 'rejected') {
+      if (!(outcome.reason instanceof ExplainError)) throw outcome.reason;
+      failures.push(outcome.reason);
+      continue;
+    }
+    const { replica, revisions, ...owner } = outcome.value;
+    if (!owner.ready) starting.push(`${owner.podName} is still filling its caches.`);
+    for (const row of revisions) {
+      rows.set(keyOf(row), { ...row, owner });
+      replicaOf.set(keyOf(row), replica);
+    }
+  }
+  if (outcomes.every(({ status }) => status === 'rejected')) {
+    throw new ExplainError(...new Set(failures.flatMap(({ lines }) => lines)));
+  }
+  const causes = [...failures.map(({ message }) => message), ...starting];
+  return {
+    rows: [...rows.values()].sort((a, b) => compareNames(keyOf(a), keyOf(b))),
+    replicaOf,
+    warnings: causes.map((cause) => `Revisions may be missing. ${cause}`),
+  };
+}
+
+/** Asked on its own, one of several replicas knows only which other one would have the key. */
+async function elsewhere({ replicas }: Found, key: string): Promise<string[]> {
+  const [only, ...others] = replicas;
+  if (!only || others.length > 0) return [];
+  const reply = await only.get(`api/revision?key=${encodeURIComponent(key)}`);
+  const holder = objectIn(reply)?.['holder'];
+  return typeof holder === 'string' ? [`A revision of that name would belong to ${holder}.`] : [];
+}
+
+export async function ask(found: Found, { namespace, name }: Query): Promise<Answer> {
+  const { rows, replicaOf, warnings } = await survey(found);
+  if (name === undefined) return { revisions: inNamespace(rows, namespace), warnings };
+
+  const matches = match(rows, namespace, name);
+  if (matches.length === 0) {
+    const key = namespace === undefined ? name : keyOf({ namespace, name });
+    const near = nearMisses(rows, name);
+    throw new ExplainError(
+      `No revision or Service is named "${key}".`,
+      ...(near.length > 0
+        ? ['Did you mean:', ...near]
+        : ['Leave out the name for a list. Only revisions of the KPA class are in it.']),
+      ...(namespace === undefined ? [] : await elsewhere(found, key)),
+      ...warnings,
+    );
+  }
+  const wanted = inUse(matches).map(keyOf);
+  const explained: Explained[] = [];
+  for (const key of wanted) {
+    const replica = replicaOf.get(key);
+    if (replica) explained.push(await explanationOf(replica, key));
+  }
+  return { explained, unused: matches.map(keyOf).filter((key) => !wanted.includes(key)), warnings };
+}

@@ -1,0 +1,80 @@
+// An answer as text for a terminal. Nothing that came over the network may steer that terminal.
+import type { Explanation } from '../../status/answers.ts';
+import { amount, counted, duration, SHADOW_BLIND_SPOTS } from '../../status/words.ts';
+import type { Answer, OwnedRow } from './ask.ts';
+
+/** Controls, line separators, and format characters such as those that reverse the text. */
+const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
+
+const escapeUnit = (unit: string): string =>
+  `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
+
+/** The escapes are JSON's, so this leaves the meaning of a JSON string as it was. */
+export const printable = (text: string): string =>
+  text.replace(UNPRINTABLE, (found) => found.split('').map(escapeUnit).join(''));
+
+export const toText = (lines: readonly string[]): string =>
+  lines.map((line) => `${printable(line)}\n`).join('');
+
+export const toJson = (value: object): string => toText(JSON.stringify(value, null, 2).split('\n'));
+
+/** `width` is the terminal's. Into a pipe it is Infinity, so that grep sees whole lines. */
+export function linesOf(answer: Answer, width: number): string[] {
+  if ('revisions' in answer) return table(answer.revisions);
+  const blocks = answer.explained.map(({ explanation }) => block(explanation, width));
+  if (answer.unused.length > 0) {
+    blocks.push([`Not shown: ${counted(answer.unused.length, 'revision')} with no route or pod.`]);
+  }
+  return blocks.flatMap((lines, index) => (index > 0 ? ['', ...lines] : lines));
+}
+
+function block({ headline, lines }: Explanation, width: number): string[] {
+  const indent = Math.max(...lines.map(({ label }) => label.length)) + 4;
+  const body = lines.flatMap(({ label, text }, index) => {
+    const heading = label === lines[index - 1]?.label ? '' : `  ${label}`;
+    const parts = wrap(printable(text), width - indent);
+    return parts.map((part, i) => (i === 0 ? heading : '').padEnd(indent) + part);
+  });
+  return [headline, ...body];
+}
+
+function wrap(text: string, width: number): string[] {
+  const lines: string[] = [];
+  for (const word of text.split(' ')) {
+    const last = lines.at(-1);
+    if (last === undefined || last.length + 1 + word.length > width) lines.push(word);
+    else lines[lines.length - 1] = `${last} ${word}`;
+  }
+  return lines;
+}
+
+function reasonOf({ reason, until, owner }: OwnedRow): string {
+  return until && until > owner.now ? `${reason} (${duration(until - owner.now)})` : reason;
+}
+
+function table(rows: readonly OwnedRow[]): string[] {
+  if (rows.length === 0) return ['No revisions.'];
+  const shadow = rows.some(({ owner }) => owner.shadow);
+  const columns: [string, (row: OwnedRow) => string][] = [
+    ['NAMESPACE', (row) => row.namespace],
+    ['REVISION', (row) => row.name],
+    ['LOAD', (row) => (row.blind ? 'unknown' : amount(row.load))],
+    ['TARGET', (row) => amount(row.target) + (row.metric === 'rps' ? '/s' : '')],
+    [shadow ? 'TIDEGATE' : 'WANTED', (row) => amount(row.want)],
+    [shadow ? 'LIVE' : 'REPLICAS', (row) => amount(row.replicas)],
+    ['READY', (row) => amount(row.ready)],
+    ['REASON', reasonOf],
+  ];
+  const padded = columns.map(([title, read]) => {
+    const cells = [title, ...rows.map((row) => printable(read(row)))];
+    const width = cells.reduce((widest, cell) => Math.max(widest, cell.length), 0);
+    return cells.map((cell) => cell.padEnd(width));
+  });
+  const lines = Array.from({ length: rows.length + 1 }, (_, index) =>
+    padded
+      .map((cells) => cells[index])
+      .join('  ')
+      .trimEnd(),
+  );
+  return shadow ? [...lines, '', SHADOW_BLIND_SPOTS] : lines;
+}

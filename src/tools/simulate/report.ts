@@ -1,0 +1,139 @@
+// Runs one trace under several policies, and puts the outcomes side by side.
+import { formatDuration } from '../../config/go-values.ts';
+import type { Policy, SettingOrigin } from '../../config/types.ts';
+import { Timeline } from './chart.ts';
+import { simulate, type Outcome, type Simulation } from './model.ts';
+
+export interface PolicyRun {
+  readonly policy: Policy;
+  readonly outcome: Outcome;
+  readonly timeline: Timeline;
+}
+
+export interface Comparison {
+  readonly source: string;
+  readonly notes: readonly string[];
+  readonly simulation: Simulation;
+  /** The settings that are not at their defaults. */
+  readonly changed: readonly SettingOrigin[];
+  readonly runs: readonly PolicyRun[];
+}
+
+export function runPolicy(
+  simulation: Simulation,
+  policy: Policy,
+  onProgress: (share: number) => void,
+): PolicyRun {
+  const seconds = simulation.requests.length;
+  const timeline = new Timeline(seconds);
+  const outcome = simulate({
+    ...simulation,
+    settings: { ...simulation.settings, policy },
+    onSecond(point) {
+      timeline.add(point);
+      if (point.second % 1000 === 0) onProgress(point.second / seconds);
+    },
+  });
+  return { policy, outcome, timeline };
+}
+
+export const whole = (value: number): string => Math.round(value).toLocaleString('en-US');
+
+function span(seconds: number): string {
+  const parts = {
+    h: Math.floor(seconds / 3600),
+    m: Math.floor(seconds / 60) % 60,
+    s: seconds % 60,
+  };
+  return Object.entries(parts)
+    .map(([unit, count]) => (count > 0 ? `${count}${unit}` : ''))
+    .join('');
+}
+
+function totals(requests: Float64Array): {
+  seconds: number;
+  requests: number;
+  peakPerSecond: number;
+} {
+  return {
+    seconds: requests.length,
+    requests: requests.reduce((sum, count) => sum + count, 0),
+    peakPerSecond: requests.reduce((peak, count) => Math.max(peak, count), 0),
+  };
+}
+
+/** What was simulated, so that a misread file or a forgotten option shows. */
+export function summary({ source, notes, simulation, changed }: Comparison): string[] {
+  const { seconds, requests, peakPerSecond } = totals(simulation.requests);
+  const { serviceTimeMs, startDelayMs, closedLoop, settings } = simulation;
+  const pod = [
+    `Service time ${formatDuration(serviceTimeMs)}`,
+    `concurrency ${settings.containerConcurrency || 'unlimited'}`,
+    `start delay ${formatDuration(startDelayMs)}`,
+    ...(closedLoop ? ['closed-loop clients'] : []),
+    ...changed.map(({ key, value }) => `${key} ${value}`),
+  ];
+  return [
+    `${source}: ${whole(requests)} requests in ${span(seconds)}, at most ${whole(peakPerSecond)} a second.`,
+    ...notes,
+    `${pod.join(', ')}.`,
+  ];
+}
+
+const MEASURES: [string, (outcome: Outcome) => number, (value: number) => string][] = [
+  ['Pod-seconds', (outcome) => outcome.podSeconds, whole],
+  ['Pod starts', (outcome) => outcome.podStarts, whole],
+  ['Peak pods', (outcome) => outcome.peakPods, whole],
+  ['Seconds queued', (outcome) => outcome.queuedSeconds, whole],
+  [
+    'Requests that waited',
+    (outcome) => outcome.waitedShare,
+    (share) => `${(share * 100).toFixed(1)}%`,
+  ],
+  ['Requests', (outcome) => outcome.requests, whole],
+];
+
+/** A heading and one row per measure. With two policies, the last column is their ratio. */
+export function tableOf({ runs }: Comparison): string[][] {
+  const [base, other] = runs;
+  const heading = ['', ...runs.map(({ policy }) => policy)];
+  if (base && other) heading.push(`${other.policy} / ${base.policy}`);
+  const rows = MEASURES.map(([name, read, show]) => {
+    const row = [name, ...runs.map(({ outcome }) => show(read(outcome)))];
+    if (base && other) {
+      const isZero = show(read(base.outcome)) === show(0);
+      row.push(isZero ? '-' : (read(other.outcome) / read(base.outcome)).toFixed(2));
+    }
+    return row;
+  });
+  return [heading, ...rows];
+}
+
+export function renderText(comparison: Comparison): string[] {
+  const table = tableOf(comparison);
+  const width = (column: number): number =>
+    Math.max(...table.map((row) => row[column]?.length ?? 0));
+  const lines = table.map((row) =>
+    row
+      .map((cell, column) => (column === 0 ? cell.padEnd(width(0)) : cell.padStart(width(column))))
+      .join('   '),
+  );
+  return [...summary(comparison), '', ...lines];
+}
+
+export function renderJson({ source, notes, simulation, changed, runs }: Comparison): string {
+  const { serviceTimeMs, startDelayMs, closedLoop = false, seed, settings } = simulation;
+  const report = {
+    trace: { source, ...totals(simulation.requests), notes },
+    model: {
+      serviceTimeMs,
+      concurrency: settings.containerConcurrency,
+      startDelayMs,
+      closedLoop,
+      seed,
+    },
+    settings: Object.fromEntries(changed.map(({ key, value }) => [key, value])),
+    policies: Object.fromEntries(runs.map(({ policy, outcome }) => [policy, outcome])),
+  };
+  return JSON.stringify(report, undefined, 2);
+}

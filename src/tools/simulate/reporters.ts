@@ -1,0 +1,59 @@
+// What the activator and the queue-proxies would say about a simulated second.
+import type { Scrape, Traffic } from '../../protocol/stat.ts';
+import type { Random } from '../../runtime/clock.ts';
+import { MAX_SAMPLE } from '../../scraper/roster.ts';
+import type { Tally } from './service.ts';
+
+/** A factor with mean 1 whose logarithm has the given deviation. */
+export function noise(random: Random, deviation: number): number {
+  if (deviation === 0) return 1;
+  const normal = Math.sqrt(-2 * Math.log(1 - random())) * Math.cos(2 * Math.PI * random());
+  return Math.exp(normal * deviation - deviation ** 2 / 2);
+}
+
+const report = (concurrency: number, requests: number): Traffic => ({
+  concurrency,
+  proxiedConcurrency: 0,
+  requests,
+  proxiedRequests: 0,
+});
+
+export class ActivatorReporter {
+  #state: 'silent' | 'announced' | 'reporting' = 'silent';
+
+  /** The report that a request sets off at once, if it is the first. */
+  announce(): Traffic | undefined {
+    if (this.#state !== 'silent') return undefined;
+    this.#state = 'announced';
+    return report(1, 1);
+  }
+
+  /** The report at the end of a second. The last one before a silence is zeros. */
+  periodic(tally: Tally): Traffic | undefined {
+    if (this.#state === 'silent') return undefined;
+    const announced = this.#state === 'announced' ? 1 : 0;
+    const concurrency = tally.activatorQueued + tally.forwardedBusy;
+    this.#state = concurrency > 0 ? 'reporting' : 'silent';
+    return report(
+      Math.max(0, concurrency - announced),
+      Math.max(0, tally.activatorArrivals - announced),
+    );
+  }
+}
+
+/** A scrape of some of the ready pods, scaled up to all of them. */
+export function scrape(tally: Tally, ready: number, serviceTimeMs: number, random: Random): Scrape {
+  const sampled = Math.min(ready, MAX_SAMPLE);
+  const concurrency = tally.busy + tally.queued - tally.activatorQueued;
+  // Pods differ as counts of random arrivals do; a second averages over many short requests.
+  const seenPerPod = (concurrency / ready) * Math.max(1, 1000 / serviceTimeMs);
+  const variance = (1 / sampled - 1 / ready) / Math.max(1, seenPerPod);
+  const factor = noise(random, concurrency > 0 ? Math.sqrt(variance) : 0);
+  const traffic = {
+    concurrency: concurrency * factor,
+    proxiedConcurrency: tally.forwardedBusy * factor,
+    requests: (tally.arrivals - tally.activatorArrivals + tally.forwarded) * factor,
+    proxiedRequests: tally.forwarded * factor,
+  };
+  return { traffic, pods: ready, sampled, silent: 0, unconfirmed: 0, spread: 0 };
+}

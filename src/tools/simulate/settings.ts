@@ -1,0 +1,69 @@
+// The settings that a trace is replayed under: manifests, then `--set`, then `--concurrency`.
+import { applyMap, DEFAULT_CONFIG } from '../../config/cluster.ts';
+import { ROWS, type Key } from '../../config/keys.ts';
+import { expected } from '../../config/problems.ts';
+import { resolveRevision, settingOrigins } from '../../config/revision.ts';
+import type { Problem, RevisionSettings, SettingOrigin } from '../../config/types.ts';
+import { InputError } from '../../runtime/text-file.ts';
+import type { Validation } from '../validate/validate.ts';
+
+export const DEFAULT_CONCURRENCY = 5;
+
+const isAnnotation = (name: string, { annotations = [] }: Key): boolean =>
+  annotations.some((spelling) => spelling === name || spelling.endsWith(`/${name}`));
+
+export function simulatedSettings(
+  given: Pick<Validation, 'maps' | 'revisions'>,
+  assignments: readonly string[],
+  concurrency: number | undefined,
+): { settings: RevisionSettings; changed: SettingOrigin[] } {
+  const [revision, another] = given.revisions;
+  if (another)
+    throw new InputError(`--config holds ${given.revisions.length} revisions; give it one`);
+  const maps = new Map(given.maps);
+  const annotations = { ...revision?.annotations };
+  const assigned = new Set<string>();
+
+  for (const assignment of assignments) {
+    const [, name, value] = /^([^=]+)=(.*)$/s.exec(assignment) ?? [];
+    if (name === undefined || value === undefined) {
+      throw new InputError(`--set: ${expected('KEY=VALUE', assignment)}`);
+    }
+    const [keyName, key] = ROWS.find(([row, key]) => row === name || isAnnotation(name, key)) ?? [];
+    if (keyName === 'tidegate.policy') throw new InputError('--set: choose policies with --policy');
+    // What is asked for here must not lose to an annotation from --config.
+    for (const spelling of key?.annotations ?? []) delete annotations[spelling];
+    // An unknown name goes where it would be looked for, to earn its suggestion there.
+    const inMap = key ? keyName === name && key.map !== undefined : !name.includes('/');
+    const spelling = inMap ? name : (key?.annotations?.[0] ?? name);
+    assigned.add(spelling);
+    if (inMap) {
+      const map = key?.map ?? 'config-autoscaler';
+      maps.set(map, { ...maps.get(map), [name]: value });
+    } else annotations[spelling] = value;
+  }
+
+  let config = DEFAULT_CONFIG;
+  const problems: Problem[] = [];
+  for (const [name, data] of maps) {
+    const applied = applyMap(config, name, data);
+    config = applied.config;
+    problems.push(...applied.problems);
+  }
+  const containerConcurrency = concurrency ?? revision?.containerConcurrency ?? DEFAULT_CONCURRENCY;
+  const input = { annotations, containerConcurrency, reachability: '' };
+  const resolved = resolveRevision(config, input);
+  const fault = [...problems, ...resolved.problems].find(
+    ({ severity, key }) => severity === 'error' || assigned.has(key),
+  );
+  if (fault) {
+    // The controller would carry on without the value and says so; this run stops instead.
+    throw new InputError(
+      `--set ${fault.key}: ${fault.message.replace(/; using .*|[,;] ignored/, '')}`,
+    );
+  }
+  const changed = settingOrigins(config, input).filter(
+    ({ key, source }) => source !== 'default' && source !== 'spec' && key !== 'tidegate.policy',
+  );
+  return { settings: resolved.settings, changed };
+}

@@ -1,0 +1,94 @@
+import { error, expected, warning } from '../../config/problems.ts';
+import { nearest } from '../../config/spelling.ts';
+import type { FileFindings } from './findings.ts';
+import { child, textAt, type Tree } from './tree.ts';
+
+/** The kinds that hold autoscaler settings, and the API group of each. */
+const GROUPS = {
+  ConfigMap: '',
+  KnativeServing: 'operator.knative.dev',
+  Service: 'serving.knative.dev',
+  Configuration: 'serving.knative.dev',
+  Revision: 'serving.knative.dev',
+  PodAutoscaler: 'autoscaling.internal.knative.dev',
+} as const;
+type Kind = keyof typeof GROUPS;
+const KINDS = Object.keys(GROUPS) as Kind[];
+
+export interface Manifest {
+  /** `other` for an object that has nothing to do with us. */
+  readonly kind: Kind | 'other';
+  readonly name: string;
+  readonly namespace: string | undefined;
+  readonly tree: Tree;
+  readonly findings: FileFindings;
+}
+
+/** The objects in a file's documents, with Lists opened. */
+export function manifestsIn(trees: readonly Tree[], findings: FileFindings): Manifest[] {
+  const manifests: Manifest[] = [];
+  // Aliases can repeat a tree exponentially often; once is enough.
+  const seen = new Set<Tree>();
+  const visit = (tree: Tree, list?: Tree): void => {
+    if (seen.has(tree)) return;
+    seen.add(tree);
+    const items = child(tree, 'items') ?? tree; // As for kubectl, whatever has items is a List.
+    if (items?.kind === 'list') {
+      for (const item of items.items) visit(item, tree);
+      return;
+    }
+    const kind = kindOf(tree, list, findings);
+    if (kind === undefined) return;
+    const name = textAt(tree, 'metadata', 'name') ?? textAt(tree, 'metadata', 'generateName');
+    if (name === undefined && kind !== 'other') {
+      findings.add(error('metadata.name', `this ${kind} has no name`), tree.line);
+    } else if (kind !== 'other' && !/^[a-z\d][a-z\d.-]*$/.test(name ?? '')) {
+      const message = expected('lower-case letters, digits, "-" and "."', name ?? '');
+      findings.add(error('metadata.name', message), child(tree, 'metadata', 'name')?.line);
+    }
+    const namespace = textAt(tree, 'metadata', 'namespace');
+    manifests.push({ kind, name: name ?? '', namespace, tree, findings });
+  };
+  for (const tree of trees) visit(tree);
+  return manifests;
+}
+
+function kindOf(
+  tree: Tree,
+  list: Tree | undefined,
+  findings: FileFindings,
+): Manifest['kind'] | undefined {
+  // The API server leaves both fields out of the items of a ConfigMapList and its like.
+  const named = textAt(tree, 'kind') ?? textAt(list, 'kind')?.replace(/List$/, '');
+  const apiVersion = textAt(tree, 'apiVersion') ?? textAt(list, 'apiVersion');
+  if (!named || !apiVersion) {
+    const missing = named ? 'apiVersion' : 'kind';
+    findings.add(error(missing, `not a Kubernetes object: it has no ${missing}`), tree.line);
+    return undefined;
+  }
+  findings.fields(tree); // A forgotten `---` joins two objects, and shows as repeated fields.
+  const kind = nearest(named, KINDS, 1) as Kind | undefined;
+  if (kind === undefined) {
+    if (!/^[A-Za-z][A-Za-z\d-]*$/.test(named)) {
+      findings.add(
+        error('kind', expected('ASCII letters and digits', named)),
+        child(tree, 'kind')?.line,
+      );
+    }
+    return 'other';
+  }
+
+  const group = apiVersion.includes('/') ? apiVersion.slice(0, apiVersion.indexOf('/')) : '';
+  if (group === GROUPS[kind]) {
+    if (named !== kind)
+      findings.add(error('kind', expected(kind, named)), child(tree, 'kind')?.line);
+    return kind;
+  }
+  // Other projects have a Service or a Configuration too, so only a likely slip is reported.
+  const templated = kind === 'Service' && child(tree, 'spec', 'template') !== undefined;
+  if (templated || nearest(group, [GROUPS[kind]])) {
+    const message = `${expected(`the group ${GROUPS[kind]}`, apiVersion)}; not checked`;
+    findings.add(warning('apiVersion', message), child(tree, 'apiVersion')?.line);
+  }
+  return 'other';
+}

@@ -1,0 +1,27 @@
+import { expect, test } from 'vitest';
+import { DEMO_CONFIG, Story } from '../../../src/tools/demo/story.ts';
+import { World } from '../../support/world.ts';
+
+test.each([1, 2, 3])('the demo shows what it says it does (seed %i)', async (seed) => {
+  const world = new World({ seed, config: DEMO_CONFIG });
+  world.network.mesh = 'strict';
+  world.start();
+  await world.advance(seed * 300);
+  const story = new Story(world.cluster);
+  while (story.second < 120) {
+    await world.advance(1000);
+    story.nextSecond();
+  }
+  const [adaptive, stock, webhook, tide] = story.actors.map(({ samples }) =>
+    samples.map(({ pods }) => pods),
+  ) as [number[], number[], number[], number[]];
+
+  expect(Math.max(...adaptive.slice(0, 15))).toBeGreaterThan(8);
+  // It gives the first spike's pods back, and keeps them from the second on.
+  expect(Math.min(...adaptive.slice(15, 27))).toBe(1);
+  expect(Math.min(...adaptive.slice(35))).toBeGreaterThan(8);
+  expect(Math.min(...stock.slice(-24))).toBe(1);
+  expect(webhook.map(Math.sign).join('')).toMatch(/^0+1+0+1+0+1+0+/);
+  expect([Math.max(...tide), tide.at(-1)]).toEqual([7, 1]);
+  expect(world.network.sidecarAddresses.size).toBe(0);
+});

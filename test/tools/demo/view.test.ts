@@ -1,0 +1,53 @@
+import * as fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { changes, frame, invitation, type Scene } from '../../../src/tools/demo/view.ts';
+
+const shop = {
+  name: 'shop-00001',
+  about: 'spikes',
+  load: 80,
+  ready: 8,
+  replicas: 12,
+  podStarts: 12,
+  reason: 'panic',
+  samples: [0, 1, 4, 8].map((pods) => ({ load: pods * 10, pods })),
+} as const;
+
+const scene: Scene = {
+  second: 64,
+  revisions: [shop, { ...shop, name: 'cart-00001', reason: undefined }],
+  sidecar: { services: 2, addresses: 0 },
+  pageUrl: 'http://127.0.0.1:4000',
+  explainCommand: 'tidegate explain apps/shop-00001 --url http://127.0.0.1:4000',
+};
+
+test('a frame charts load and pods, and gives the reason', () => {
+  const lines = frame(scene, { columns: 120, rows: 40, colour: false });
+  expect(lines).toContain('  load  80 ·▁▄█');
+  expect(lines).toContain('  pods   8 ·▁▄█');
+  expect(lines.join('\n')).toContain('panic  Load jumped');
+});
+
+test('a frame fits any terminal, and never cuts the command', () => {
+  const sizes = {
+    columns: fc.integer({ min: 20, max: 200 }),
+    rows: fc.integer({ min: 6, max: 60 }),
+  };
+  fc.assert(
+    fc.property(fc.record(sizes), ({ columns, rows }) => {
+      const lines = frame(scene, { columns, rows, colour: false });
+      const heights = lines.map((line) => Math.max(1, Math.ceil(line.length / columns)));
+      expect(heights.reduce((a, b) => a + b)).toBeLessThanOrEqual(rows);
+      expect(Math.max(1, ...heights.slice(0, -2))).toBe(1);
+      expect(lines.slice(-2)).toEqual(invitation(scene));
+    }),
+    { seed: 1 },
+  );
+});
+
+test('plain output has a line only for what changed', () => {
+  expect(changes(scene, scene)).toEqual([]);
+  expect(changes(scene, { ...scene, revisions: [{ ...shop, replicas: 3 }] })).toEqual([
+    '1:04  shop-00001  load 80   pods 3 -> 12   panic',
+  ]);
+});

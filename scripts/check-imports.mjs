@@ -8,7 +8,8 @@ import { parseAst } from 'vite';
 /** Top first. A part may import its own layer and those below, but never in a cycle. */
 const LAYERS = [
   ['cli'],
-  ['demo', 'simulator', 'validate'],
+  ['tools'],
+  ['sandbox'],
   ['app'],
   ['controller', 'status'],
   ['activator', 'cardinality', 'kube', 'scraper', 'sharding'],
@@ -16,21 +17,23 @@ const LAYERS = [
   ['autoscaler', 'config', 'protocol'],
 ];
 const PURE = LAYERS.at(-1);
+/** The parts that a running controller must never load. */
+const OFFLINE = ['tools', 'sandbox'];
 
 /** The parts that may import each library. */
 const LIBRARIES = {
   '@bufbuild/protobuf': ['protocol'],
   '@exodus/bytes': ['runtime'],
   '@kubernetes/client-node': ['kube', 'sharding'],
-  commander: ['cli'],
-  'csv-parse': ['simulator'],
+  commander: ['cli', 'tools'],
+  'csv-parse': ['tools'],
   esbuild: ['status'],
   'lru-cache': ['cardinality', 'controller', 'runtime', 'scraper'],
   pino: ['runtime'],
   'prom-client': ['cardinality'],
   undici: ['kube', 'scraper'],
-  ws: ['activator', 'sharding', 'demo'],
-  yaml: ['kube', 'validate'],
+  ws: ['activator', 'sharding', 'sandbox'],
+  yaml: ['kube', 'tools'],
 };
 
 const partOf = (file) => file.split('/')[0].replace(/\.ts$/, '');
@@ -42,7 +45,8 @@ function* importsIn(node) {
   if (node.source && /Import|Export/.test(node.type)) {
     const typeOnly =
       node.type === 'TSImportType' || (node.importKind ?? node.exportKind) === 'type';
-    yield { name: node.source.value, typeOnly, start: node.start };
+    const lazy = node.type === 'ImportExpression';
+    yield { name: node.source.value, typeOnly, lazy, start: node.start };
   }
   for (const child of Object.values(node)) yield* importsIn(child);
 }
@@ -54,11 +58,15 @@ function libraryProblem(from, name) {
   return homes.includes(from) ? undefined : `this library belongs in ${homes.join(', ')}`;
 }
 
-function directionProblem(from, target, typeOnly) {
+function directionProblem(file, target, { typeOnly, lazy }) {
+  const from = partOf(file);
   const to = partOf(target);
   if (to === '..')
     return from === 'cli' && target === '../package.json' ? undefined : 'outside src';
   if (layerOf(to) < layerOf(from)) return `${to} is above ${from}`;
+  if (from === 'cli' && OFFLINE.includes(to) && !(file === 'cli/main.ts' && lazy)) {
+    return `the controller would load ${to}; only cli/main.ts may, with import()`;
+  }
   if (from === 'controller' && to === 'status') return 'only app joins controller and status';
   if (from === 'status' && to === 'controller') {
     const allowed = typeOnly && target === 'controller/snapshot.ts';
@@ -92,13 +100,13 @@ for (const file of files) {
     continue;
   }
   const text = fs.readFileSync(join(root, file), 'utf8');
-  for (const { name, typeOnly, start } of importsIn(parseAst(text, { lang: 'ts' }, file))) {
+  for (const { name, start, ...how } of importsIn(parseAst(text, { lang: 'ts' }, file))) {
     let problem;
     if (typeof name !== 'string') problem = 'it cannot be checked';
     else if (!name.startsWith('.')) problem = libraryProblem(from, name);
     else {
       const target = posix.join(posix.dirname(file), name);
-      problem = directionProblem(from, target, typeOnly);
+      problem = directionProblem(file, target, how);
       if (!problem && partOf(target) !== from) edges.get(from).add(partOf(target));
     }
     const line = text.slice(0, start).split('\n').length;

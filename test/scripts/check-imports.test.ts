@@ -18,8 +18,8 @@ function check(files: Record<string, string>) {
 
 test('imports that point down pass', () => {
   const result = check({
-    'cli/main.ts': `import '../demo/a.ts'; import 'commander'; import '../../package.json';`,
-    'demo/a.ts': `import '../app.ts';`,
+    'cli/main.ts': `import('../tools/a.ts'); import 'commander'; import '../../package.json';`,
+    'tools/a.ts': `import '../app.ts'; import '../sandbox/a.ts';`,
     'app.ts': `import './controller/a.ts'; import 'node:http';`,
     'status/a.ts': `import type { A } from '../controller/snapshot.ts';`,
     'protocol/a.ts': `import '@bufbuild/protobuf/wire'; // import 'node:fs';`,
@@ -34,7 +34,11 @@ test('each broken rule is reported with its file and line', () => {
     ['config/b.ts', `import 'yaml';`, 'this library belongs in'],
     ['cardinality/a.ts', `export * from '../controller/a.ts';`, 'controller is above cardinality'],
     ['kube/a.ts', `type A = import('../app.ts').A;`, 'app is above kube'],
-    ['app.ts', `await import('./demo/a.ts');`, 'demo is above app'],
+    ['app.ts', `await import('./tools/a.ts');`, 'tools is above app'],
+    ['scraper/a.ts', `import '../sandbox/a.ts';`, 'sandbox is above scraper'],
+    ['sandbox/a.ts', `import '../tools/a.ts';`, 'tools is above sandbox'],
+    ['cli/main.ts', `import '../tools/a.ts';`, 'the controller would load tools'],
+    ['cli/run.ts', `await import('../sandbox/a.ts');`, 'the controller would load sandbox'],
     ['status/a.ts', `import { a } from '../controller/snapshot.ts';`, 'only import the types'],
     ['controller/a.ts', `import '../status/a.ts';`, 'only app joins'],
     ['controller/b.ts', `import 'left-pad';`, 'not listed'],

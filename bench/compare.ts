@@ -25,7 +25,7 @@ type Contender = Pick<Result, 'side' | 'command'>;
 
 const BUNDLE = fileURLToPath(new URL('../dist/tidegate.js', import.meta.url));
 const RUN_NAMES = RUNS.map((run) => run.name).join(', ');
-// Each revision takes two of the 65,534 Service addresses.
+// Refuses a mistyped size: ten times the largest run would already take hours.
 const MAX_REVISIONS = 10_000;
 
 function parseRuns(text: string): Run[] {
@@ -74,7 +74,7 @@ async function measureAll(command: string[], options: Options): Promise<Result[]
   ];
   const needs = sandboxNeeds();
   if (needs) throw new Error(`the benchmark needs ${needs}`);
-  // Nothing can be installed from inside a sandbox.
+  // Nothing can be installed from inside the private network namespace.
   for (const tool of CONTROL_PLANE_TOOLS) await getTool(tool);
   // A file that cannot be written or read back fails before the first run.
   if (options.save) appendFileSync(options.save, '');

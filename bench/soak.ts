@@ -52,29 +52,29 @@ async function wave(testbed: Testbed, size: number) {
   // A few more rounds, in which routes are tested and more pods are dialled.
   await sleep(2000);
   const { length: series } = await testbed.series();
-  const sockets = testbed.served.openSockets();
+  const sockets = testbed.openSockets();
   for (const app of apps) cluster.remove(app);
   return { series, sockets };
 }
 
 /** Waits until the last wave is gone and the idle connections have closed, and takes a reading. */
 async function rest(testbed: Testbed, idleApiSockets: number) {
-  const { cluster, served } = testbed;
+  const { cluster } = testbed;
   await testbed.until('the last pods to go', () => cluster.store.objects('pods').size === 0);
   const deadline = performance.now() + REST_LIMIT_MS;
-  const busy = () => served.openSockets().pods > 0 || served.openSockets().api > idleApiSockets;
+  const busy = () => testbed.openSockets().pods > 0 || testbed.openSockets().api > idleApiSockets;
   do await sleep(3000);
   while (busy() && performance.now() < deadline);
   const { length: series } = await testbed.series();
   const { heapUsed, rss } = await testbed.read({ collect: true });
-  return { heapUsed, rss, series, sockets: served.openSockets() };
+  return { heapUsed, rss, series, sockets: testbed.openSockets() };
 }
 
 async function soak(testbed: Testbed) {
   const { cluster } = testbed;
   await testbed.boot();
   await testbed.until('the Lease', () => cluster.store.objects('endpointslices').size > 0);
-  const idleApiSockets = testbed.served.openSockets().api;
+  const idleApiSockets = testbed.openSockets().api;
   for (let i = 0; i < options.warm; i++) await wave(testbed, options.wave);
   const start = await rest(testbed, idleApiSockets);
 

@@ -24,7 +24,7 @@ const OFFLINE = ['tools', 'sandbox'];
 const LIBRARIES = {
   '@bufbuild/protobuf': ['protocol'],
   '@exodus/bytes': ['runtime'],
-  '@kubernetes/client-node': ['kube', 'sharding'],
+  '@kubernetes/client-node': ['kube', 'sharding', 'sandbox', 'tools'],
   commander: ['cli', 'tools'],
   'csv-parse': ['tools'],
   esbuild: ['status'],

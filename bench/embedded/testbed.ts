@@ -20,6 +20,7 @@ import {
 } from '../../src/sandbox/sockets/serve.ts';
 import { nodeFlagsOf } from '../../test/support/bundle.ts';
 import { freePort, isRunning, stopChild, until } from '../../test/support/processes.ts';
+import { FULL_SIZE_POD } from '../pod-spec.ts';
 
 export interface Reading {
   atMs: number;
@@ -52,6 +53,7 @@ export class Testbed {
   readonly cluster: Cluster;
   served!: ServedCluster;
   statsPort = 0;
+  #sockets = { api: 0, pods: 0 };
   #metricsPort = 0;
   #bundle: string;
   #folder = fs.mkdtempSync(join(tmpdir(), 'tidegate-bench-'));
@@ -63,6 +65,7 @@ export class Testbed {
     if (!fs.existsSync(options.bundle)) throw new Error(`no ${options.bundle}: npm run build`);
     const testbed = new Testbed(options);
     testbed.served = await serveCluster(testbed.cluster, OWN_ADDRESSES ? '0.0.0.0' : LOOPBACK);
+    testbed.#countSockets();
     try {
       const result = await work(testbed);
       fs.rmSync(testbed.#folder, { recursive: true });
@@ -81,7 +84,7 @@ export class Testbed {
       clock: backgroundClock,
       random: Math.random,
       addresses: OWN_ADDRESSES ? LOOPBACK_RANGE : LOOPBACK_ONLY,
-      fullSizePods: true,
+      podSpec: FULL_SIZE_POD,
       config,
     });
     this.cluster.network.mesh = mesh;
@@ -89,8 +92,8 @@ export class Testbed {
 
   /** Starts the controller, and waits until it has let the activator in. */
   async boot() {
-    const { kubeconfig, dnsServer, scrapePort, probePort } = this.served;
-    fs.writeFileSync(join(this.#folder, 'kubeconfig'), kubeconfig);
+    const { kubeConfig, dnsServer, scrapePort, probePort } = this.served;
+    fs.writeFileSync(join(this.#folder, 'kubeconfig'), kubeConfig.exportConfig());
     this.statsPort = await freePort();
     do this.#metricsPort = await freePort();
     while (this.#metricsPort === this.statsPort);
@@ -144,6 +147,21 @@ export class Testbed {
   async series() {
     const { text } = await this.get('/metrics');
     return text.split('\n').filter((line) => line && !line.startsWith('#'));
+  }
+
+  /** The controller's open connections. `pods` includes those to Services. */
+  openSockets() {
+    return { ...this.#sockets };
+  }
+
+  #countSockets() {
+    for (const [name, server] of Object.entries(this.served.servers)) {
+      const kind = name === 'api' ? 'api' : 'pods';
+      server.on('connection', (socket) => {
+        this.#sockets[kind]++;
+        socket.once('close', () => this.#sockets[kind]--);
+      });
+    }
   }
 
   async #close() {

@@ -2,12 +2,11 @@
 import { readFileSync } from 'node:fs';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Agent, createServer, request } from 'node:https';
+import { KEEP_ALIVE_MS } from '../../src/sandbox/sockets/http.ts';
 import type { ControlPlane } from '../../test/support/control-plane.ts';
 import { NODE_IP } from '../../test/support/sandbox.ts';
 
 export const PROXY_PORT = 6443;
-// As long as the API server keeps an idle connection.
-const KEEP_ALIVE_MS = 90_000;
 
 export class ApiProxy {
   /** Lease renewals aside. */

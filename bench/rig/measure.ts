@@ -1,21 +1,19 @@
-// One run of one autoscaler, inside a sandbox. compare.ts starts it and reads outcome.json.
+// One run of one autoscaler, in private Linux namespaces. compare.ts starts it and reads outcome.json.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { startControlPlane } from '../../test/support/control-plane.ts';
 import {
   NODE_IP,
   SERVICE_ACCOUNT_DIR,
-  SERVICE_RANGE,
   setUpSandbox,
   SYSTEM_NAMESPACE,
   writeServiceAccount,
 } from '../../test/support/sandbox.ts';
 import type { Outcome } from './results.ts';
-import { POD_RANGE } from './revision.ts';
-import { Rig } from './rig.ts';
+import { ADDRESS_RANGES, Rig } from './rig.ts';
 import { RUNS } from './runs.ts';
 
-setUpSandbox([POD_RANGE, SERVICE_RANGE]);
+setUpSandbox(ADDRESS_RANGES);
 
 const [name, revisions, logs = '', ...command] = process.argv.slice(2);
 const run = RUNS.find((candidate) => candidate.name === name);

@@ -1,5 +1,6 @@
 // The measurements. Each returns figures, and checks that the autoscaler did the work.
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Revision } from '../../src/sandbox/cluster/revision.ts';
 import type { Rig } from './rig.ts';
 
 export type Figures = Record<string, number>;
@@ -12,6 +13,9 @@ const WARM_UP_MS = 65_000;
 const STEADY_SECONDS = 30;
 const STEADY_PODS = 3;
 
+const servedByOnePod = (app: Revision): boolean =>
+  app.replicas === 1 && app.ready.length === 1 && app.condition('Ready') === 'True' && !app.proxied;
+
 function quantile(values: readonly number[], q: number): number {
   const sorted = values.toSorted((a, b) => a - b);
   return sorted[Math.min(sorted.length - 1, Math.floor(q * sorted.length))] ?? NaN;
@@ -19,14 +23,12 @@ function quantile(values: readonly number[], q: number): number {
 
 /** Revisions serve, go to zero, and are then woken one at a time. */
 export const wake: Scenario = async (rig, revisions) => {
-  await rig.fleet.start({
+  await rig.install({
     'config-autoscaler': { 'stable-window': '6s', 'scale-to-zero-grace-period': '6s' },
   });
   await rig.boot();
-  const apps = await rig.fleet.add(revisions, { demand: 5, annotations: DIRECT });
-  await rig.need('all are served directly', 120, () =>
-    apps.every((app) => app.settledAt(1) && !app.proxied),
-  );
+  const apps = await rig.add(revisions, { demand: 5, annotations: DIRECT });
+  await rig.need('all are served directly', 120, () => apps.every(servedByOnePod));
   for (const app of apps) app.demand = 0;
   await rig.need('all reach zero', 180, () => apps.every((app) => app.replicas === 0));
   rig.check('writes stop at zero', await rig.quiet(60));
@@ -35,9 +37,8 @@ export const wake: Scenario = async (rig, revisions) => {
   for (const app of apps) {
     const startMs = performance.now();
     app.demand = 1;
-    rig.activator.report([app]);
-    await rig.need('a request wakes it', 30, () => app.settledAt(1) && !app.proxied);
-    waitsMs.push(app.msToReach(1, startMs));
+    await rig.need('a request wakes it', 30, () => servedByOnePod(app));
+    waitsMs.push(rig.msToReach(app, 1, startMs));
     // Lets its last writes pass, and refills a client-side rate limit, before the next wake.
     await sleep(700);
   }
@@ -50,11 +51,11 @@ export const wake: Scenario = async (rig, revisions) => {
 
 /** Many revisions at zero get their first request in the same instant. */
 export const wakeStorm: Scenario = async (rig, revisions) => {
-  await rig.fleet.start({
+  await rig.install({
     'config-autoscaler': { 'allow-zero-initial-scale': 'true', 'initial-scale': '0' },
   });
   await rig.boot();
-  const apps = await rig.fleet.add(revisions, { replicas: 0 });
+  const apps = await rig.add(revisions, { replicas: 0 });
   await rig.need('all are inactive', 600, () =>
     apps.every((app) => app.condition('Active') === 'False'),
   );
@@ -62,20 +63,17 @@ export const wakeStorm: Scenario = async (rig, revisions) => {
 
   const startMs = performance.now();
   for (const app of apps) app.demand = 1;
-  rig.activator.report(apps);
   await rig.need('all wake', 300, () => apps.every((app) => app.replicas > 0));
-  const waits = apps.map((app) => app.msToReach(1, startMs) / 1000);
+  const waits = apps.map((app) => rig.msToReach(app, 1, startMs) / 1000);
   return { p50Seconds: quantile(waits, 0.5), p99Seconds: quantile(waits, 0.99) };
 };
 
 /** Load steps from one pod's worth to a hundred, on default settings, in one revision at a time. */
 export const spike: Scenario = async (rig, revisions) => {
-  await rig.fleet.start();
+  await rig.install();
   await rig.boot();
-  const apps = await rig.fleet.add(revisions, { demand: 5, annotations: DIRECT });
-  await rig.need('all are served directly', 60, () =>
-    apps.every((app) => app.settledAt(1) && !app.proxied),
-  );
+  const apps = await rig.add(revisions, { demand: 5, annotations: DIRECT });
+  await rig.need('all are served directly', 60, () => apps.every(servedByOnePod));
   const first: number[] = [];
   const full: number[] = [];
   for (const app of apps) {
@@ -84,13 +82,13 @@ export const spike: Scenario = async (rig, revisions) => {
     const startMs = performance.now();
     app.demand = 697;
     await rig.need('the spike gets 90 pods', 150, () => app.ready.length >= 90);
-    first.push(app.msToReach(2, startMs) / 1000);
-    full.push(app.msToReach(90, startMs) / 1000);
+    first.push(rig.msToReach(app, 2, startMs) / 1000);
+    full.push(rig.msToReach(app, 90, startMs) / 1000);
   }
   return {
     firstStepSeconds: quantile(first, 0.5),
     to90PodsSeconds: quantile(full, 0.5),
-    peakPods: Math.max(...apps.flatMap((app) => app.history.map(({ replicas }) => replicas))),
+    peakPods: Math.max(...apps.flatMap((app) => rig.history(app).map(({ replicas }) => replicas))),
   };
 };
 
@@ -98,16 +96,18 @@ export const spike: Scenario = async (rig, revisions) => {
 export const steady =
   (mesh: 'none' | 'strict'): Scenario =>
   async (rig, revisions) => {
-    const { fleet, network, proxy, subject } = rig;
+    const { proxy, subject } = rig;
+    const { network } = rig.cluster;
     network.mesh = mesh;
     const mode = mesh === 'strict' ? 'enabled' : 'auto';
-    await fleet.start({ 'config-network': { 'mesh-compatibility-mode': mode } });
-    const apps = await fleet.add(revisions, {
+    await rig.install({ 'config-network': { 'mesh-compatibility-mode': mode } });
+    const apps = await rig.add(revisions, {
       replicas: STEADY_PODS,
       demand: STEADY_PODS * 7 - 3,
       annotations: { ...DIRECT, 'initial-scale': `${STEADY_PODS}` },
     });
     await rig.need('pods start', 300, () => apps.every((app) => app.ready.length === STEADY_PODS));
+    await rig.mirror.flush();
     await rig.boot();
     const adoptSeconds = await rig.need('all are served directly', 1500, () =>
       apps.every((app) => app.condition('Ready') === 'True' && !app.proxied),
@@ -115,7 +115,12 @@ export const steady =
     await sleep(WARM_UP_MS);
     await rig.quiet(120); // One that never settles is measured as it is.
 
-    const read = () => ({ ...subject.usage(), ...network.counts, writes: proxy.writes });
+    const read = () => ({
+      ...subject.usage(),
+      scrapes: network.counts.scrapes,
+      ...rig.counts,
+      writes: proxy.writes,
+    });
     const before = read();
     await sleep(STEADY_SECONDS * 1000);
     const after = read();

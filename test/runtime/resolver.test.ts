@@ -1,46 +1,30 @@
-import dgram from 'node:dgram';
 import { Resolver } from 'node:dns/promises';
-import { once } from 'node:events';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { createResolver } from '../../src/runtime/resolver.ts';
+import { serveDns } from '../../src/sandbox/sockets/dns.ts';
 import { virtualRuntime } from '../support/runtime.ts';
 
 const NAME = 'app-private.shop.svc.corp.test';
-const [A, AAAA] = [1, 28];
 const [SERVFAIL, NXDOMAIN] = [2, 3];
 
-/** A resolver with a DNS server of its own. A record is an address's bytes or an error code. */
-async function start(records: Record<string, number[] | number>, { lose = 0 } = {}) {
+/** A resolver with a DNS server of its own. A record is an address or an error code. */
+async function start(records: Record<string, string | number>, { lose = 0 } = {}) {
   const queries: string[] = [];
-  const server = dgram.createSocket('udp4').on('message', (query, from) => {
-    const labels = [];
-    let at = 12;
-    for (; query[at]! > 0; at += query[at]! + 1) {
-      labels.push(query.toString('latin1', at + 1, at + 1 + query[at]!));
-    }
-    const [name, type] = [labels.join('.').toLowerCase(), query.readUInt16BE(at + 1)];
-    queries.push(`${type === A ? 'A' : 'AAAA'} ${name}`);
-    if (queries.length <= lose) return;
-    const record = records[name] ?? NXDOMAIN;
-    const [code, ip] = typeof record === 'number' ? [record, []] : [0, record];
-    const found = ip.length === (type === AAAA ? 16 : 4);
-    const answer = found ? [0xc0, 12, 0, type, 0, 1, 0, 0, 0, 30, 0, ip.length, ...ip] : [];
-    const header = [query[0]!, query[1]!, 0x85, 0x80 | code, 0, 1, 0, +found, 0, 0, 0, 0];
-    const packet = Buffer.from([...header, ...query.subarray(12, at + 5), ...answer]);
-    server.send(packet, from.port, from.address);
+  const server = await serveDns((name, type) => {
+    queries.push(`${type} ${name}`);
+    return queries.length <= lose ? null : records[name];
   });
-  await once(server.bind(0, '127.0.0.1'), 'listening');
   const runtime = virtualRuntime();
-  const resolver = createResolver(runtime, { dnsServer: `127.0.0.1:${server.address().port}` });
+  const resolver = createResolver(runtime, { dnsServer: `127.0.0.1:${server.port}` });
   onTestFinished(() => {
     resolver.close();
-    server.close();
+    return server.close();
   });
   return { ...runtime, resolver, queries };
 }
 
 test('callers share one query for the full name, and later ones make none', async () => {
-  const { resolver, queries, clock } = await start({ [NAME]: [10, 96, 0, 1] });
+  const { resolver, queries, clock } = await start({ [NAME]: '10.96.0.1' });
   const together = await Promise.all([resolver.resolve(NAME), resolver.resolve(NAME)]);
   await clock.advance(4 * 60_000);
   expect([...together, await resolver.resolve(NAME)]).toEqual(Array(3).fill('10.96.0.1'));
@@ -48,16 +32,16 @@ test('callers share one query for the full name, and later ones make none', asyn
 });
 
 test('a Service with only an IPv6 address is found', async () => {
-  const { resolver, queries } = await start({ [NAME]: [0xfd, ...Array<number>(14).fill(0), 1] });
+  const { resolver, queries } = await start({ [NAME]: 'fd00::1' });
   expect(await resolver.resolve(NAME)).toBe('fd00::1');
   expect(queries).toEqual([`A ${NAME}`, `AAAA ${NAME}`]);
 });
 
 test('an address reported dead is asked for again, at most every five seconds', async () => {
-  const records = { [NAME]: [10, 96, 0, 1] };
+  const records = { [NAME]: '10.96.0.1' };
   const { resolver, queries, clock } = await start(records);
   await resolver.resolve(NAME);
-  records[NAME] = [10, 96, 0, 2];
+  records[NAME] = '10.96.0.2';
   resolver.forget(NAME);
   await clock.advance(4999);
   expect(await resolver.resolve(NAME)).toBe('10.96.0.1');
@@ -67,7 +51,7 @@ test('an address reported dead is asked for again, at most every five seconds', 
 });
 
 test('a missing name is asked for ever more rarely, and found once it exists', async () => {
-  const records: Record<string, number[]> = {};
+  const records: Record<string, string> = {};
   const { resolver, queries, clock, metrics } = await start(records);
   for (let second = 0; second < 60; second++) {
     expect(await resolver.resolve(NAME)).toBeUndefined();
@@ -76,13 +60,13 @@ test('a missing name is asked for ever more rarely, and found once it exists', a
   }
   expect(queries.length).toBeLessThan(12);
   expect(metrics.value('tidegate_dns_lookups_total', 'missing')).toBe(queries.length);
-  records[NAME] = [10, 96, 0, 1];
+  records[NAME] = '10.96.0.1';
   await clock.advance(15_000);
   expect(await resolver.resolve(NAME)).toBe('10.96.0.1');
 });
 
 test('an address outlasts a DNS failure, but not its Service', async () => {
-  const records: Record<string, number[] | number> = { [NAME]: [10, 96, 0, 1] };
+  const records: Record<string, string | number> = { [NAME]: '10.96.0.1' };
   const { resolver, clock, metrics } = await start(records);
   await resolver.resolve(NAME);
   records[NAME] = SERVFAIL;
@@ -96,7 +80,7 @@ test('an address outlasts a DNS failure, but not its Service', async () => {
 
 test('more names than may be asked for at once all resolve', async () => {
   const names = Array.from({ length: 250 }, (_, i) => `app${i}.shop.svc.corp.test`);
-  const { resolver } = await start(Object.fromEntries(names.map((n, i) => [n, [10, 96, 0, i]])));
+  const { resolver } = await start(Object.fromEntries(names.map((n, i) => [n, `10.96.0.${i}`])));
   const found = await Promise.all(names.map((name) => resolver.resolve(name)));
   expect(found).toEqual(names.map((_, i) => `10.96.0.${i}`));
 });
@@ -123,7 +107,7 @@ test.each(['dns.corp.test:53', '127.0.0.1:0', '127.0.0.1:99999', ''])(
 );
 
 test('one lost packet does not fail a lookup', async () => {
-  const { resolver } = await start({ [NAME]: [10, 96, 0, 1] }, { lose: 1 });
+  const { resolver } = await start({ [NAME]: '10.96.0.1' }, { lose: 1 });
   expect(await resolver.resolve(NAME)).toBe('10.96.0.1');
 });
 

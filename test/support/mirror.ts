@@ -1,7 +1,8 @@
-// Joins the demo's cluster to a real API server. The demo plays Knative's other controllers and the
-// kubelet in its own store: what they write is copied out, and what tidegate writes is copied back.
+// Joins the sandbox to a real API server. The sandbox plays Knative's other controllers and the kubelet
+// in its own store: what they write is copied out, and what the autoscaler writes is copied back.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
+import { crc32 } from 'node:zlib';
 import { keyOfObject, type Change, type Store } from '../../src/sandbox/api/store.ts';
 import { ApiError, type AdminClient } from './admin-client.ts';
 
@@ -22,7 +23,6 @@ export const path = (plural: Plural, namespace: string, name?: string) =>
   `${GROUPS[plural]}/namespaces/${namespace}/${plural}${name ? `/${name}` : ''}`;
 
 const FOLLOWED = ['deployments', 'podautoscalers', 'metrics', 'serverlessservices'] as const;
-const POD_SPEC = { containers: [{ name: 'queue-proxy', image: 'queue' }] };
 
 export class Mirror {
   /** Every count that each Deployment has had in the real API server, by `namespace/name`. */
@@ -31,17 +31,23 @@ export class Mirror {
   readonly #store: Store;
   readonly #real = new Map<string, any>();
   readonly #stopped = new AbortController();
-  #copying = Promise.resolve();
+  /** The last write of each writer. */
+  readonly #copying: Promise<void>[];
   #failure: unknown;
 
-  constructor(admin: AdminClient, store: Store) {
+  /** One writer copies all changes in order. Several keep only the order for each name. */
+  constructor(admin: AdminClient, store: Store, writers = 1) {
+    this.#copying = Array.from({ length: writers }, () => Promise.resolve());
     this.#admin = admin;
     this.#store = store;
   }
 
   start() {
     this.#store.subscribe(undefined, (change) => {
-      this.#copying = this.#copying.then(() => this.#copyUntilDone(change));
+      // A revision's Deployment must be created before its PodAutoscaler.
+      const name = change.object.metadata.name.replace(/-deployment$/, '');
+      const writer = crc32(name) % this.#copying.length;
+      this.#copying[writer] = this.#copying[writer]!.then(() => this.#copyUntilDone(change));
     });
     for (const plural of FOLLOWED) {
       const onEvent = (type: string, object: any) => this.#copyBack(plural, type, object);
@@ -51,13 +57,23 @@ export class Mirror {
 
   /** The object as the real API server last showed it. */
   real(plural: (typeof FOLLOWED)[number], key: string) {
-    if (this.#failure) throw this.#failure;
+    this.check();
     return this.#real.get(`${plural}/${key}`);
+  }
+
+  /** Throws if the real API server has refused a copy. */
+  check() {
+    if (this.#failure) throw this.#failure;
+  }
+
+  /** Waits until the changes made so far are in the real API server. */
+  async flush() {
+    await Promise.all(this.#copying);
   }
 
   async stop() {
     this.#stopped.abort();
-    await this.#copying;
+    await this.flush();
   }
 
   async #copyUntilDone(change: Change) {
@@ -90,14 +106,13 @@ export class Mirror {
     }
     if (type === 'DELETED' || deletionTimestamp) return admin.delete(at);
     if (resource === 'pods') {
-      if (type === 'ADDED') return admin.create(collection, { ...draft, spec: POD_SPEC });
+      if (type === 'ADDED') return admin.create(collection, draft);
       return admin.merge(`${at}/status`, { status });
     }
     if (type !== 'ADDED') return undefined;
     if (resource !== 'deployments') return admin.create(collection, draft);
-    const template = { metadata: { labels }, spec: POD_SPEC };
     const selector = { matchLabels: labels };
-    return admin.create(collection, { ...draft, spec: { ...spec, selector, template } });
+    return admin.create(collection, { ...draft, spec: { ...spec, selector } });
   }
 
   #copyBack(plural: (typeof FOLLOWED)[number], type: string, object: any) {
@@ -111,6 +126,8 @@ export class Mirror {
       const counts = this.counts.get(key) ?? [];
       if (counts.at(-1) !== replicas) this.counts.set(key, [...counts, replicas]);
       this.#store.update(plural, key, (own) => ({ ...own, spec: { ...own.spec, replicas } }));
+    } else if (plural === 'podautoscalers') {
+      this.#store.update(plural, key, (own) => ({ ...own, status: object.status }));
     } else if (plural === 'serverlessservices') {
       const spec = { ...object.spec, realGeneration: generation };
       if (type === 'DELETED') this.#store.delete(plural, key);

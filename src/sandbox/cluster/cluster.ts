@@ -25,8 +25,7 @@ export interface ClusterOptions {
   readonly config?: Readonly<Record<string, Strings>>;
   /** How many activator processes run at the start. One by default. */
   readonly activators?: number;
-  /** Whether pods weigh what real ones do, which only benchmarks need. */
-  readonly fullSizePods?: boolean;
+  readonly podSpec?: Fields;
 }
 
 export interface RevisionOptions {
@@ -70,7 +69,7 @@ export class Cluster implements Surroundings {
     this.store = this.api.store;
     this.network = new Network(this, random);
     this.activator = new Activators(clock, options.activators ?? 1);
-    this.podSpec = manifests.podSpec(options.fullSizePods ?? false);
+    this.podSpec = options.podSpec ?? manifests.SMALL_POD;
     this.#addresses = addresses;
 
     collectGarbage(this.store, clock, () => this.lagMs());

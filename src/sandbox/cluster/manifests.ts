@@ -9,23 +9,8 @@ export interface Naming {
   readonly labels: Strings;
 }
 
-// A real queue-proxy container carries about forty variables.
-const FULL_CONTAINERS = [
-  { name: 'user-container', image: 'app' },
-  {
-    name: 'queue-proxy',
-    image: 'queue',
-    ports: [{ name: 'http-autometric', containerPort: 9090 }],
-    env: Array.from({ length: 40 }, (_, i) => ({
-      name: `SERVING_SETTING_${i}`,
-      value: `value-of-setting-${i}`,
-    })),
-  },
-];
-
-export const podSpec = (fullSize: boolean): Fields => ({
-  containers: fullSize ? FULL_CONTAINERS : [],
-});
+/** The least that a real API server accepts. */
+export const SMALL_POD: Fields = { containers: [{ name: 'queue-proxy', image: 'queue' }] };
 
 export function revisionLabels(name: string, uid: string): Strings {
   const service = name.replace(/-\d+$/, '');

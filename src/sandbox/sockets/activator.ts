@@ -4,7 +4,7 @@ import { sleep, type Clock } from '../../runtime/clock.ts';
 import type { Activators } from '../cluster/activators.ts';
 import { LOOPBACK } from '../cluster/addresses.ts';
 
-/** The real activator's first wait. */
+/** How long Knative's activator waits before its first attempt to reconnect. */
 const RECONNECT_MS = 100;
 
 /** Keeps the activator connected to an autoscaler's stats port until the signal aborts. */
@@ -12,10 +12,11 @@ export async function linkActivator(
   { activator, clock }: { activator: Activators; clock: Clock },
   port: number,
   signal: AbortSignal,
+  host = LOOPBACK,
 ): Promise<void> {
   if (signal.aborted) return;
   do {
-    const socket = new WebSocket(`ws://${LOOPBACK}:${port}`);
+    const socket = new WebSocket(`ws://${host}:${port}`);
     const hangUp = (): void => socket.terminate();
     signal.addEventListener('abort', hangUp);
     socket.on('open', () => {

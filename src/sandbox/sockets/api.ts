@@ -1,8 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { ApiResponse } from '../../kube/transport.ts';
 import type { ApiServer } from '../api/server.ts';
-import { LOOPBACK } from '../cluster/addresses.ts';
-import { serveHttp, type HttpServed } from './http.ts';
 
 /** The real server's limit. */
 const MAX_BODY_BYTES = 3 << 20;
@@ -28,7 +26,12 @@ function watch(api: ApiServer, path: string, response: ServerResponse): void {
   if (!response.headersSent) response.flushHeaders();
 }
 
-function answer(api: ApiServer, request: IncomingMessage, response: ServerResponse): void {
+/** Answers one HTTP request to the API server. */
+export function answerApi(
+  api: ApiServer,
+  request: IncomingMessage,
+  response: ServerResponse,
+): void {
   const { method = 'GET', url: path = '/' } = request;
   if (/[?&]watch=(1|true)(&|$)/.test(path)) return watch(api, path, response);
   let body = '';
@@ -40,6 +43,3 @@ function answer(api: ApiServer, request: IncomingMessage, response: ServerRespon
     })
     .on('end', () => reply(response, api.handle({ method, path, body })));
 }
-
-export const serveApi = (api: ApiServer): Promise<HttpServed> =>
-  serveHttp(LOOPBACK, (request, response) => answer(api, request, response));

@@ -1,7 +1,6 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { LOOPBACK } from '../cluster/addresses.ts';
-import type { Network } from '../cluster/network.ts';
 import type { Served } from './http.ts';
 
 // The layout is that of RFC 1035, section 4.1.
@@ -9,8 +8,11 @@ const HEADER_BYTES = 12;
 const TYPE_A = 1;
 const TYPE_AAAA = 28;
 const AUTHORITATIVE_RESPONSE = 0x85;
-const NO_ERROR = 0x80;
-const NO_SUCH_NAME = 0x83;
+const RECURSION_AVAILABLE = 0x80;
+const [NOERROR, NXDOMAIN] = [0, 3];
+
+/** Finds a name's address. A number is a DNS error code, undefined is no such name, and null loses the query. */
+export type Lookup = (name: string, type: 'A' | 'AAAA') => string | number | undefined | null;
 
 function ipv6Bytes(ip: string): number[] {
   const [head = [], tail = []] = ip.split('::').map((part) => part.split(':').filter(Boolean));
@@ -28,7 +30,7 @@ function recordOf(ip: string, type: number): number[] {
 }
 
 /** Undefined for bytes that hold no question. */
-function respond(network: Network, query: Buffer): Buffer | undefined {
+function respond(lookup: Lookup, query: Buffer): Buffer | undefined {
   const labels: string[] = [];
   let at = HEADER_BYTES;
   for (let length = query[at]; length; length = query[at]) {
@@ -38,9 +40,12 @@ function respond(network: Network, query: Buffer): Buffer | undefined {
   // The question ends with an empty label, its type and its class.
   const end = at + 5;
   if (end > query.length) return undefined;
-  const ip = network.resolve(labels.join('.'));
-  const record = ip ? recordOf(ip, query.readUInt16BE(at + 1)) : [];
-  const flags = [AUTHORITATIVE_RESPONSE, ip ? NO_ERROR : NO_SUCH_NAME];
+  const type = query.readUInt16BE(at + 1);
+  const found = lookup(labels.join('.').toLowerCase(), type === TYPE_A ? 'A' : 'AAAA');
+  if (found === null) return undefined;
+  const [code, record] =
+    typeof found === 'string' ? [NOERROR, recordOf(found, type)] : [found ?? NXDOMAIN, []];
+  const flags = [AUTHORITATIVE_RESPONSE, RECURSION_AVAILABLE | code];
   const counts = [0, 1, 0, record.length > 0 ? 1 : 0, 0, 0, 0, 0];
   return Buffer.from([
     ...query.subarray(0, 2),
@@ -51,13 +56,13 @@ function respond(network: Network, query: Buffer): Buffer | undefined {
   ]);
 }
 
-/** The cluster's DNS, over UDP. */
-export async function serveDns(network: Network): Promise<Served> {
+/** A DNS server on UDP. It forwards no query. */
+export async function serveDns(lookup: Lookup, host = LOOPBACK, port = 0): Promise<Served> {
   const socket = createSocket('udp4', (query, from) => {
-    const response = respond(network, query);
+    const response = respond(lookup, query);
     if (response) socket.send(response, from.port, from.address);
   });
-  await once(socket.bind(0, LOOPBACK), 'listening');
+  await once(socket.bind(port, host), 'listening');
   return {
     port: socket.address().port,
     close: () => new Promise((resolve) => socket.close(resolve)),

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createServer, type RequestListener } from 'node:http';
+import { createServer, type RequestListener, type Server } from 'node:http';
 import { listen } from '../../runtime/listen.ts';
 
 export interface Served {
@@ -7,25 +7,21 @@ export interface Served {
   close(): Promise<void>;
 }
 
-export interface HttpServed extends Served {
-  openSockets(): number;
-}
-
-/** Go's idle time-out, which queue-proxy and the API server both have. */
-const KEEP_ALIVE_MS = 90_000;
+/** How long queue-proxy and the API server keep an idle connection. Node's default is 5 s. */
+export const KEEP_ALIVE_MS = 90_000;
 
 /** Serves on a free port, to this machine only, even if `host` is a wildcard. */
-export async function serveHttp(host: string, answer: RequestListener): Promise<HttpServed> {
-  let open = 0;
+export async function serveHttp(
+  host: string,
+  answer: RequestListener,
+): Promise<Served & { server: Server }> {
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, answer);
   server.on('connection', (socket) => {
-    open++;
-    socket.once('close', () => open--);
     if (!/^(127\.|::1$)/.test(socket.localAddress ?? '')) socket.destroy();
   });
   return {
     port: await listen(server, host, 0),
-    openSockets: () => open,
+    server,
     async close() {
       const closed = once(server.close(), 'close');
       server.closeAllConnections();

@@ -1,18 +1,20 @@
+import type { Server } from 'node:http';
+import { KubeConfig } from '@kubernetes/client-node';
 import { systemClock, type Clock } from '../../runtime/clock.ts';
 import { LOOPBACK } from '../cluster/addresses.ts';
 import type { Cluster } from '../cluster/cluster.ts';
-import { serveApi } from './api.ts';
+import { answerApi } from './api.ts';
 import { serveDns } from './dns.ts';
-import { servePublicServices, serveQueueProxies } from './services.ts';
+import { serveHttp } from './http.ts';
+import { probeListener, scrapeListener } from './services.ts';
 
 export interface ServedCluster {
-  /** The text of a kubeconfig file for its API server. */
-  readonly kubeconfig: string;
+  readonly kubeConfig: KubeConfig;
   readonly dnsServer: string;
   readonly scrapePort: number;
   readonly probePort: number;
-  openSockets(): { api: number; pods: number };
-  close(): Promise<void>;
+  readonly servers: Readonly<Record<'api' | 'pods' | 'services', Server>>;
+  close(): Promise<unknown>;
 }
 
 /** Real time for a cluster. Its timers never keep the process alive, so it needs no stopping. */
@@ -24,37 +26,28 @@ export const backgroundClock: Clock = {
   },
 };
 
-const kubeconfigFor = (server: string): string =>
-  JSON.stringify({
-    apiVersion: 'v1',
-    kind: 'Config',
-    // Kubernetes clients take a plain-HTTP server only with this flag.
-    clusters: [{ name: 'embedded', cluster: { server, 'insecure-skip-tls-verify': true } }],
-    users: [{ name: 'embedded', user: {} }],
-    contexts: [{ name: 'embedded', context: { cluster: 'embedded', user: 'embedded' } }],
-    'current-context': 'embedded',
-  });
-
 /** Puts the cluster on free ports. Pods with addresses of their own need the host `0.0.0.0`. */
 export async function serveCluster(cluster: Cluster, podHost = LOOPBACK): Promise<ServedCluster> {
-  const servers = await Promise.all([
-    serveApi(cluster.api),
-    serveQueueProxies(cluster.network, podHost),
-    servePublicServices(cluster.network, podHost),
-    serveDns(cluster.network),
+  const all = await Promise.all([
+    serveHttp(LOOPBACK, (request, response) => answerApi(cluster.api, request, response)),
+    serveHttp(podHost, scrapeListener(cluster.network)),
+    serveHttp(podHost, probeListener(cluster.network)),
+    serveDns((name) => cluster.network.resolve(name)),
   ]);
-  const [api, pods, services, dns] = servers;
+  const [api, pods, services, dns] = all;
+  const kubeConfig = new KubeConfig();
+  const server = `http://${LOOPBACK}:${api.port}`;
+  // Kubernetes clients accept a plain-HTTP server only with skipTLSVerify.
+  kubeConfig.loadFromClusterAndUser(
+    { name: 'sandbox', server, skipTLSVerify: true },
+    { name: 'admin' },
+  );
   return {
-    kubeconfig: kubeconfigFor(`http://${LOOPBACK}:${api.port}`),
+    kubeConfig,
     dnsServer: `${LOOPBACK}:${dns.port}`,
     scrapePort: pods.port,
     probePort: services.port,
-    openSockets: () => ({
-      api: api.openSockets(),
-      pods: pods.openSockets() + services.openSockets(),
-    }),
-    async close() {
-      await Promise.all(servers.map((server) => server.close()));
-    },
+    servers: { api: api.server, pods: pods.server, services: services.server },
+    close: () => Promise.all(all.map((served) => served.close())),
   };
 }

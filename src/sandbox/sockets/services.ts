@@ -1,11 +1,11 @@
+import type { RequestListener } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Connection, Network } from '../cluster/network.ts';
-import { serveHttp, type HttpServed } from './http.ts';
 
 /** The metrics port of every queue-proxy and private Service, told apart by the dialled address. */
-export function serveQueueProxies(network: Network, host: string): Promise<HttpServed> {
+export function scrapeListener(network: Network): RequestListener {
   const connections = new WeakMap<Socket, Connection>();
-  return serveHttp(host, ({ socket, headers }, response) => {
+  return ({ socket, headers }, response) => {
     const connection = connections.get(socket) ?? { ip: socket.localAddress ?? '' };
     connections.set(socket, connection);
     const passthrough = headers['k-passthrough-lb'] === 'true';
@@ -23,12 +23,13 @@ export function serveQueueProxies(network: Network, host: string): Promise<HttpS
       case 'hang':
         break;
     }
-  });
+  };
 }
 
-/** The public Services. A queue-proxy turns down a probe that is meant for the activator. */
-export const servePublicServices = (network: Network, host: string): Promise<HttpServed> =>
-  serveHttp(host, ({ headers }, response) => {
+/** The public Services. A queue-proxy rejects a probe that is meant for the activator. */
+export const probeListener =
+  (network: Network): RequestListener =>
+  ({ headers }, response) => {
     const passes = headers['k-network-probe'] === 'activator' && network.probe(headers.host ?? '');
     response.writeHead(passes ? 200 : 400).end(passes ? 'activator' : 'unexpected probe header');
-  });
+  };

@@ -1,12 +1,10 @@
-// One cluster for one or more runs of tidegate: a real API server, and the demo's pods, DNS and
+// One cluster for one or more runs of tidegate: a real API server, and the sandbox's pods, DNS and
 // activator on loopback. tidegate watches every namespace, so a control plane has one at a time.
 import { LOOPBACK, LOOPBACK_ONLY, LOOPBACK_RANGE } from '../../../src/sandbox/cluster/addresses.ts';
 import { Cluster, type RevisionOptions } from '../../../src/sandbox/cluster/cluster.ts';
 import type { Revision } from '../../../src/sandbox/cluster/revision.ts';
 import { linkActivator } from '../../../src/sandbox/sockets/activator.ts';
-import { serveDns } from '../../../src/sandbox/sockets/dns.ts';
-import type { Served } from '../../../src/sandbox/sockets/http.ts';
-import { servePublicServices, serveQueueProxies } from '../../../src/sandbox/sockets/services.ts';
+import { serveCluster, type ServedCluster } from '../../../src/sandbox/sockets/serve.ts';
 import { systemClock } from '../../../src/runtime/clock.ts';
 import { seededRandom } from '../../../src/runtime/random.ts';
 import type { ControlPlane } from '../../support/control-plane.ts';
@@ -50,7 +48,7 @@ export class World {
   readonly #options: WorldOptions;
   readonly #podHost: string;
   readonly #subjects: Subject[] = [];
-  #servers: Served[] = [];
+  #served: ServedCluster | undefined;
   #flags: string[] = [];
   #link = new AbortController();
 
@@ -73,17 +71,14 @@ export class World {
     const suffix = `.svc.${this.#options.domain ?? 'cluster.local'}`;
     const resolve = network.resolve.bind(network);
     network.resolve = (name) => (name.endsWith(suffix) ? resolve(name) : undefined);
-    const [dns, pods, services] = await Promise.all([
-      serveDns(network),
-      serveQueueProxies(network, this.#podHost),
-      servePublicServices(network, this.#podHost),
-    ]);
-    this.#servers = [dns, pods, services];
+    // The sandbox's own API server stays unused: tidegate is given the real one.
+    this.#served = await serveCluster(this.cluster, this.#podHost);
+    const { dnsServer, scrapePort, probePort } = this.#served;
     this.#flags = [
-      `--dns-server=${LOOPBACK}:${dns.port}`,
-      `--scrape-port=${pods.port}`,
-      `--probe-port=${services.port}`,
-      `--probe-h2c-port=${services.port}`,
+      `--dns-server=${dnsServer}`,
+      `--scrape-port=${scrapePort}`,
+      `--probe-port=${probePort}`,
+      `--probe-h2c-port=${probePort}`,
     ];
     this.mirror.start();
     return this;
@@ -142,7 +137,7 @@ export class World {
     await Promise.all(this.#subjects.map((subject) => subject.stop('SIGKILL')));
     await this.mirror.stop();
     for (const revision of this.cluster.revisions.values()) this.cluster.remove(revision);
-    await Promise.all(this.#servers.map((server) => server.close()));
+    await this.#served?.close();
     const kinds = [
       'podautoscalers',
       'serverlessservices',

@@ -3,6 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { parse } from 'csv-parse/sync';
+import { markdownTable } from '../scripts/markdown-table.ts';
 import { DEFAULT_CONFIG } from '../src/config/cluster.ts';
 import { resolveRevision } from '../src/config/revision.ts';
 import type { RevisionSettings } from '../src/config/types.ts';
@@ -122,10 +123,7 @@ function summary(ratios: Ratios[]): typeof GOAL {
 const figures = (values: object) => Object.values(values).map((value) => value.toFixed(2));
 
 function printTable(title: string, head: string[], rows: string[][]): void {
-  const widths = head.map((cell, i) => Math.max(cell.length, ...rows.map((row) => row[i]!.length)));
-  const line = (cells: string[]) => `| ${cells.map((c, i) => c.padEnd(widths[i]!)).join(' | ')} |`;
-  const rule = widths.map((width) => '-'.repeat(width));
-  console.log(`\n${title}\n\n${[head, rule, ...rows].map(line).join('\n')}`);
+  console.log(`\n${title}\n\n${markdownTable(head, rows)}`);
 }
 
 function printSummaries(title: string, results: (readonly [string, Ratios[]])[]): void {

@@ -3,12 +3,11 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import { format } from 'prettier';
 import { KNATIVE_PREFIX, RETIRED, ROWS, type Key } from '../src/config/keys.ts';
+import { markdownTable as table } from './markdown-table.ts';
 
 export const SETTINGS_PAGE = fileURLToPath(new URL('../docs/settings.md', import.meta.url));
 
 const code = (text?: string) => (text === undefined ? '' : `\`${text}\``);
-const table = (header: string[], rows: string[][]) =>
-  [header, header.map(() => '---'), ...rows].map((row) => `| ${row.join(' | ')} |`).join('\n');
 const spellings = ({ annotations = [] }: Key) =>
   annotations.map((name) => code(name.replace(KNATIVE_PREFIX, ''))).join(', ');
 const isOwn = (name: string) => name.startsWith('tidegate.');

@@ -11,6 +11,7 @@ import { Cluster } from '../src/sandbox/cluster/cluster.ts';
 import { startEmbedded } from '../src/tools/demo/embed.ts';
 import { backgroundClock, serveCluster } from '../src/sandbox/sockets/serve.ts';
 import { until } from '../test/support/processes.ts';
+import { markdownTable as table } from './markdown-table.ts';
 
 export const METRICS_PAGE = fileURLToPath(new URL('../docs/metrics.md', import.meta.url));
 
@@ -54,8 +55,6 @@ function parse(text: string): Metric[] {
 }
 
 const code = (text: string) => `\`${text}\``;
-const table = (header: string[], rows: string[][]) =>
-  [header, header.map(() => '---'), ...rows].map((row) => `| ${row.join(' | ')} |`).join('\n');
 
 /** A process-wide metric has at most one label. */
 const labelsOf = ({ series }: Metric) =>

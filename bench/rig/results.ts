@@ -1,5 +1,6 @@
 // The outcome of runs: as JSON lines, and as the table that compares them.
 import { readFileSync } from 'node:fs';
+import { markdownTable } from '../../scripts/markdown-table.ts';
 import { RUNS } from './runs.ts';
 import type { Row, Run } from './runs.ts';
 import type { Figures } from './scenarios.ts';
@@ -99,14 +100,10 @@ export function renderTable(results: readonly Result[]): string {
   const compared = pairs(results);
   const header = ['Run', 'Revisions', 'Figure', 'Subject', 'Peer', 'Ratio', 'Target', 'Result'];
   const rows = compared.flatMap((pair) => pair.run.rows.map((row) => cells(pair, row)));
-  const widths = header.map((title, i) =>
-    Math.max(title.length, ...rows.map((row) => row[i]?.length ?? 0)),
-  );
-  const lines = [header, widths.map((width) => '-'.repeat(width)), ...rows].map(
-    (row) => `| ${row.map((cell, i) => cell.padEnd(widths[i] ?? 0)).join(' | ')} |`,
-  );
   const failures = compared
     .flatMap(({ subject, peer }) => [subject, peer])
     .flatMap((r) => r?.failed.map((check) => `- ${r.run}, ${r.side}, failed: ${check}`) ?? []);
-  return [...lines, ...(failures.length > 0 ? ['', ...failures] : [])].join('\n');
+  return [markdownTable(header, rows), ...(failures.length > 0 ? ['', ...failures] : [])].join(
+    '\n',
+  );
 }

@@ -1,6 +1,7 @@
 // An answer as text for a terminal. Nothing that came over the network may steer that terminal.
 import type { Explanation } from '../../status/answers.ts';
 import { amount, counted, duration, SHADOW_BLIND_SPOTS } from '../../status/words.ts';
+import { textTable } from '../table.ts';
 import type { Answer, OwnedRow } from './ask.ts';
 
 /** Controls, line separators, and format characters such as those that reverse the text. */
@@ -65,16 +66,7 @@ function table(rows: readonly OwnedRow[]): string[] {
     ['READY', (row) => amount(row.ready)],
     ['REASON', reasonOf],
   ];
-  const padded = columns.map(([title, read]) => {
-    const cells = [title, ...rows.map((row) => printable(read(row)))];
-    const width = cells.reduce((widest, cell) => Math.max(widest, cell.length), 0);
-    return cells.map((cell) => cell.padEnd(width));
-  });
-  const lines = Array.from({ length: rows.length + 1 }, (_, index) =>
-    padded
-      .map((cells) => cells[index])
-      .join('  ')
-      .trimEnd(),
-  );
+  const cells = rows.map((row) => columns.map(([, read]) => printable(read(row))));
+  const lines = textTable([columns.map(([title]) => title), ...cells]);
   return shadow ? [...lines, '', SHADOW_BLIND_SPOTS] : lines;
 }

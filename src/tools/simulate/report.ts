@@ -1,6 +1,7 @@
 // Runs one trace under several policies, and puts the outcomes side by side.
 import { formatDuration } from '../../config/go-values.ts';
 import type { Policy, SettingOrigin } from '../../config/types.ts';
+import { textTable } from '../table.ts';
 import { Timeline } from './chart.ts';
 import { simulate, type Outcome, type Simulation } from './model.ts';
 
@@ -109,17 +110,11 @@ export function tableOf({ runs }: Comparison): string[][] {
   return [heading, ...rows];
 }
 
-export function renderText(comparison: Comparison): string[] {
-  const table = tableOf(comparison);
-  const width = (column: number): number =>
-    Math.max(...table.map((row) => row[column]?.length ?? 0));
-  const lines = table.map((row) =>
-    row
-      .map((cell, column) => (column === 0 ? cell.padEnd(width(0)) : cell.padStart(width(column))))
-      .join('   '),
-  );
-  return [...summary(comparison), '', ...lines];
-}
+export const renderText = (comparison: Comparison): string[] => [
+  ...summary(comparison),
+  '',
+  ...textTable(tableOf(comparison), '   ', 1),
+];
 
 export function renderJson({ source, notes, simulation, changed, runs }: Comparison): string {
   const { serviceTimeMs, startDelayMs, closedLoop = false, seed, settings } = simulation;

@@ -1,8 +1,8 @@
 import { printable } from '../../config/problems.ts';
+import { counted } from '../../status/words.ts';
+import { textTable } from '../table.ts';
 import type { Finding } from './findings.ts';
 import type { CheckedObject, Report } from './validate.ts';
-
-const count = (n: number, noun: string): string => `${n} ${noun}${n === 1 ? '' : 's'}`;
 
 /** `file:line: severity: key: message`, the form that editors and CI logs link to. */
 export function renderFinding({ file, line, severity, key, message }: Finding): string {
@@ -17,17 +17,16 @@ function renderObject(object: CheckedObject): string[] {
   if (targetPerPod !== undefined) {
     const rps = settings.some(({ key, value }) => key === 'metric' && value === 'rps');
     lines.push(
-      `  Aims for ${count(targetPerPod, 'request')} ${rps ? 'a second' : 'in flight'} per pod.`,
+      `  Aims for ${counted(targetPerPod, 'request')} ${rps ? 'a second' : 'in flight'} per pod.`,
     );
   } else if (object.class !== undefined) {
     lines.push(`  tidegate leaves it alone: its class is "${object.class}".`);
   }
-  const keyWidth = Math.max(...settings.map(({ key }) => key.length));
-  for (const { key, value, source } of settings) {
+  const rows = settings.map(({ key, value, source }) => {
     const origin = source === 'default' ? '' : `from ${source}`;
-    lines.push(`  ${key.padEnd(keyWidth)}  ${value.padEnd(10)}  ${origin}`.trimEnd());
-  }
-  return [...lines.map(printable), ''];
+    return [`  ${key}`, `${value.padEnd(10)}  ${origin}`];
+  });
+  return [...lines, ...textTable(rows), ''].map(printable);
 }
 
 /** The problems come last, where they stay on the screen. */
@@ -37,7 +36,7 @@ export function renderReport({ problems, objects, skipped }: Report, quiet: bool
   const lines = [
     ...(quiet ? [] : objects.flatMap(renderObject)),
     ...problems.map(renderFinding),
-    `${count(errors, 'error')}, ${count(problems.length - errors, 'warning')} in ${count(objects.length, 'object')}${others}.`,
+    `${counted(errors, 'error')}, ${counted(problems.length - errors, 'warning')} in ${counted(objects.length, 'object')}${others}.`,
   ];
   const hasRevisions = objects.some((object) => object.targetPerPod !== undefined);
   if (hasRevisions && !objects.some(({ configMap }) => configMap === 'config-autoscaler')) {

@@ -1,22 +1,21 @@
 // One revision's history: load above, pods below, and holds shaded across both.
 import { isHold } from '../../autoscaler/reasons.ts';
 import type { HistoryPoint } from '../../controller/snapshot.ts';
+import { Plot, tickSeconds, type Shape, type Step } from '../chart.ts';
 import { amount, duration } from '../words.ts';
-import { byId, setText, shape } from './dom.ts';
+import { byId, setText, svgElement } from './dom.ts';
 
 /** A younger revision is not stretched, and days of idleness do not squeeze the last spike. */
 const SPAN_MS = { least: 60_000, most: 3_600_000 };
-const TICKS_MS = [15, 30, 60, 120, 300, 600, 900, 1800].map((seconds) => seconds * 1000);
 
 // In pixels, within the height that style.css gives the chart.
 const LEFT = 44;
 const RIGHT_MARGIN = 12;
-const LOAD = { top: 18, bottom: 104 };
-const PODS = { top: 124, bottom: 228 };
+const LOAD = { top: 18, height: 86 };
+const PODS = { top: 124, height: 104 };
+const BOTTOM = PODS.top + PODS.height;
 const TICK_GAP = 70;
 const LETTER_WIDTH = 6.5;
-
-type Panel = typeof LOAD;
 
 export interface Stretch extends HistoryPoint {
   readonly end: number;
@@ -37,17 +36,9 @@ export function byReason(stretches: readonly Stretch[]): Stretch[] {
   return joined;
 }
 
-/** A round top for an axis. Its half is whole too, as the middle line is labelled. */
-function ceilingOf(values: readonly (number | undefined)[]): number {
-  const peak = Math.max(2, ...values.map((value) => value ?? 0));
-  const power = 10 ** Math.floor(Math.log10(peak));
-  const steps = power === 1 ? [2, 4, 6, 8] : [1, 1.2, 1.6, 2, 3, 4, 5, 6, 8];
-  return power * (steps.find((step) => step * power >= peak) ?? 10);
-}
-
 export class Chart {
   readonly #svg = byId<SVGSVGElement>('chart');
-  readonly #cursor = shape('path', { class: 'cursor' });
+  readonly #cursor = svgElement({ tag: 'path', attributes: { class: 'cursor' } });
   #stretches: readonly Stretch[] = [];
   #now = 0;
   #spanMs = SPAN_MS.least;
@@ -86,71 +77,56 @@ export class Chart {
 
   #draw(): void {
     this.#right = Math.max(LEFT + TICK_GAP, this.#svg.clientWidth - RIGHT_MARGIN);
-    const mostLoad = ceilingOf(this.#stretches.map(({ load }) => load));
-    const mostPods = ceilingOf(this.#stretches.flatMap(({ want, ready }) => [want, ready]));
-    const load = this.#steps('load', LOAD, mostLoad);
-    this.#svg.replaceChildren(
+    const [load, want, ready] = [this.#steps('load'), this.#steps('want'), this.#steps('ready')];
+    const loadPlot = this.#plot(LOAD, load);
+    const podsPlot = this.#plot(PODS, [...want, ...ready]);
+    const shapes = [
       ...this.#holds(),
-      ...this.#valueAxis(LOAD, mostLoad),
-      ...this.#valueAxis(PODS, mostPods),
-      ...this.#timeAxis(),
-      shape('path', { class: 'load-area', d: load.area }),
-      shape('path', { class: 'load', d: load.line }),
-      shape('path', { class: 'ready', d: this.#steps('ready', PODS, mostPods).area }),
-      shape('path', { class: 'want', d: this.#steps('want', PODS, mostPods).line }),
-      this.#cursor,
-    );
+      ...loadPlot.valueAxis(),
+      ...podsPlot.valueAxis(),
+      ...this.#timeAxis(podsPlot),
+      loadPlot.series('area', 'load-area', load),
+      loadPlot.series('line', 'load', load),
+      podsPlot.series('area', 'ready', ready),
+      podsPlot.series('line', 'want', want),
+    ];
+    this.#svg.replaceChildren(...shapes.map(svgElement), this.#cursor);
     this.#read(this.#readAt);
   }
 
-  /** SVG paths for one field. An unknown value leaves a gap: it is not drawn as zero. */
-  #steps(
-    field: 'load' | 'want' | 'ready',
-    { top, bottom }: Panel,
-    most: number,
-  ): { line: string; area: string } {
-    let [line, area, joined] = ['', '', false];
-    for (const stretch of this.#stretches) {
-      const value = stretch[field];
-      if (value !== undefined) {
-        const y = (bottom - (value / most) * (bottom - top)).toFixed(1);
-        const [from, to] = [this.#x(stretch.at), this.#x(stretch.end)];
-        line += `${joined ? 'L' : 'M'}${from} ${y}H${to}`;
-        area += `M${from} ${bottom}V${y}H${to}V${bottom}Z`;
-      }
-      joined = value !== undefined;
-    }
-    return { line, area };
+  #steps(field: 'load' | 'want' | 'ready'): Step[] {
+    return this.#stretches.map(({ at, end, [field]: value }) => ({
+      from: this.#x(at),
+      to: this.#x(end),
+      value,
+    }));
   }
 
-  #holds(): SVGElement[] {
+  #plot(panel: typeof LOAD, steps: readonly Step[]): Plot {
+    const highest = Math.max(2, ...steps.map(({ value }) => value ?? 0));
+    return new Plot({ ...panel, left: LEFT, width: this.#right - LEFT }, highest);
+  }
+
+  #holds(): Shape[] {
     const holds = byReason(this.#stretches).filter(({ reason }) => isHold(reason));
-    return holds.flatMap(({ at, end, reason }) => {
+    return holds.flatMap(({ at, end, reason: text }) => {
       const x = this.#x(at);
       const width = this.#x(end) - x;
-      const band = shape('rect', { class: 'held', x, width, y: 0, height: PODS.bottom });
-      const name = shape('text', { class: 'held-name', x: x + 4, y: 12 }, reason);
-      return width > (reason.length + 1) * LETTER_WIDTH ? [band, name] : [band];
+      const band: Shape = { tag: 'rect', attributes: { class: 'held', x, width, height: BOTTOM } };
+      const name: Shape = {
+        tag: 'text',
+        attributes: { class: 'held-name', x: x + 4, y: 12 },
+        text,
+      };
+      return width > (text.length + 1) * LETTER_WIDTH ? [band, name] : [band];
     });
   }
 
-  #valueAxis({ top, bottom }: Panel, most: number): SVGElement[] {
-    return [0, 0.5, 1].flatMap((share) => {
-      const y = bottom - share * (bottom - top);
-      return [
-        shape('path', { class: 'grid', d: `M${LEFT} ${y + 0.5}H${this.#right}` }),
-        shape('text', { x: LEFT - 6, y: y + 4, 'text-anchor': 'end' }, amount(most * share)),
-      ];
-    });
-  }
-
-  #timeAxis(): SVGElement[] {
-    const leastMs = (this.#spanMs * TICK_GAP) / (this.#right - LEFT);
-    const stepMs = TICKS_MS.find((ms) => ms >= leastMs) ?? SPAN_MS.most;
-    return Array.from({ length: Math.floor(this.#spanMs / stepMs) + 1 }, (_, index) => {
-      const place = { x: this.#x(this.#now - index * stepMs), y: PODS.bottom + 16 };
-      const label = index === 0 ? 'now' : `−${duration(index * stepMs)}`;
-      return shape('text', { ...place, 'text-anchor': 'middle' }, label);
+  #timeAxis(plot: Plot): Shape[] {
+    const tickMs = 1000 * tickSeconds(this.#spanMs / 1000, (this.#right - LEFT) / TICK_GAP);
+    return Array.from({ length: Math.floor(this.#spanMs / tickMs) + 1 }, (_, index) => {
+      const label = index === 0 ? 'now' : `−${duration(index * tickMs)}`;
+      return plot.timeLabel(this.#x(this.#now - index * tickMs), label);
     });
   }
 
@@ -161,7 +137,7 @@ export class Chart {
   #read(at: number | undefined): void {
     const past = at !== undefined && at < this.#now ? at : undefined;
     this.#readAt = past;
-    this.#cursor.setAttribute('d', past === undefined ? '' : `M${this.#x(past)} 0V${PODS.bottom}`);
+    this.#cursor.setAttribute('d', past === undefined ? '' : `M${this.#x(past)} 0V${BOTTOM}`);
     const point = this.#stretches[this.#indexRead()];
     const when = past === undefined ? 'Latest' : `${duration(this.#now - past)} ago`;
     const known = (value: number | undefined): string =>

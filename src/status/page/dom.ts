@@ -1,4 +1,5 @@
 // Text reaches the document only through these functions, and only as textContent.
+import type { Shape } from '../chart.ts';
 
 export function byId<E extends Element = HTMLElement>(id: string): E {
   const found = document.querySelector<E>(`#${id}`);
@@ -20,11 +21,7 @@ export function element<K extends keyof HTMLElementTagNameMap>(
   return created;
 }
 
-export function shape(
-  tag: keyof SVGElementTagNameMap,
-  attributes: Readonly<Record<string, string | number>>,
-  text = '',
-): SVGElement {
+export function svgElement({ tag, attributes, text = '' }: Shape): SVGElement {
   const created = document.createElementNS('http://www.w3.org/2000/svg', tag);
   for (const [name, value] of Object.entries(attributes)) created.setAttribute(name, String(value));
   created.textContent = text;

@@ -1,7 +1,10 @@
 // One page with no script and nothing to fetch, so that it can be mailed or attached to a ticket.
 import { formatDuration } from '../../config/go-values.ts';
-import { renderChart, type Chart } from './chart.ts';
+import { Plot, tickSeconds, type Shape } from '../../status/chart.ts';
 import { summary, tableOf, type Comparison } from './report.ts';
+import { MAX_POINTS } from './timeline.ts';
+
+const MARGIN = { left: 52, right: 20, top: 8, bottom: 22 };
 
 const STYLE = `
 :root { color-scheme: light dark; --page: #fff; --ink: #1c2128; --soft: #59636e; --rule: #dde1e6;
@@ -37,7 +40,18 @@ function renderTable([heading = [], ...rows]: string[][]): string {
   return `<div class="table"><table><tr>${head}</tr>${body.join('')}</table></div>`;
 }
 
-type Layer = Chart['layers'][number] & { readonly name: string };
+function renderShape({ tag, attributes, text }: Shape): string {
+  const pairs = Object.entries(attributes).map(([name, value]) => ` ${name}="${value}"`);
+  return `<${tag}${pairs.join('')}${text === undefined ? '/>' : `>${text}</${tag}>`}`;
+}
+
+function timeLabel(second: number, tick: number): string {
+  if (tick >= 86_400) return `${second / 86_400}d`;
+  if (tick >= 3600) return `${second / 3600}h`;
+  return tick >= 60 ? `${second / 60}m` : `${second}s`;
+}
+
+type Layer = { readonly name: string; readonly style: string; readonly values: readonly number[] };
 
 export function renderHtml(comparison: Comparison): string {
   const { runs, simulation, source } = comparison;
@@ -49,20 +63,32 @@ export function renderHtml(comparison: Comparison): string {
   const mostPods = Math.max(...needed, ...runs.flatMap(({ timeline }) => timeline.pods));
   const mostQueued = Math.max(...runs.flatMap(({ timeline }) => timeline.queued));
 
+  const seconds = requests.length;
+  const { left, right, top, bottom } = MARGIN;
+  const x = (second: number): string =>
+    (left + (MAX_POINTS * Math.min(second, seconds)) / seconds).toFixed(1);
+
   const figure = (height: number, highest: number, ...layers: Layer[]): string => {
+    const plot = new Plot({ left, top, width: MAX_POINTS, height }, highest);
+    const shapes = plot.valueAxis();
+    const tick = tickSeconds(seconds, 10);
+    for (let second = 0; second <= seconds; second += tick) {
+      shapes.push(plot.timeLabel(x(second), timeLabel(second, tick)));
+    }
+    for (const { style, values } of layers) {
+      // A run has no gaps, so only the first step's `from` is drawn.
+      const steps = values.map((value, i) => ({
+        from: left,
+        to: x((i + 1) * secondsPerPoint),
+        value,
+      }));
+      shapes.push(plot.series('area', style, steps));
+    }
     const label = layers.map(({ name }) => name).join(', ');
-    const legend = layers
-      .map(({ name, style }) => `<span class="${style}">${name}</span>`)
-      .join('');
-    const chart = renderChart({
-      label,
-      seconds: requests.length,
-      secondsPerPoint,
-      highest,
-      height,
-      layers,
-    });
-    return `<figure><figcaption>${legend}</figcaption>${chart}</figure>`;
+    const legend = layers.map(({ name, style }) => `<span class="${style}">${name}</span>`);
+    const box = `0 0 ${left + MAX_POINTS + right} ${top + height + bottom}`;
+    const svg = `<svg viewBox="${box}" role="img" aria-label="${label}">${shapes.map(renderShape).join('')}</svg>`;
+    return `<figure><figcaption>${legend.join('')}</figcaption>${svg}</figure>`;
   };
   const sections = runs.flatMap(({ policy, timeline }) => [
     `<h2>${policy}</h2>`,

@@ -2,7 +2,7 @@
 import { formatDuration } from '../../config/go-values.ts';
 import type { Policy, SettingOrigin } from '../../config/types.ts';
 import { textTable } from '../table.ts';
-import { Timeline } from './chart.ts';
+import { Timeline } from './timeline.ts';
 import { simulate, type Outcome, type Simulation } from './model.ts';
 
 export interface PolicyRun {

@@ -3,7 +3,7 @@ import type { Runtime } from '../runtime/runtime.ts';
 import type { Answer } from './answer.ts';
 import type { Dialer } from './dialer.ts';
 import type { Line } from './line.ts';
-import { GROUPS, hasSamePods, MAX_SAMPLE, NO_PODS, type Roster } from './roster.ts';
+import { GROUPS, hasSamePods, MAX_SAMPLE, NO_PODS, type Roster, sampleSizeOf } from './roster.ts';
 import type { Progress, Route } from './route.ts';
 import type { ReadyPod } from './target.ts';
 
@@ -32,7 +32,7 @@ export class DirectRoute implements Route {
   }
 
   get sampleSize(): number {
-    return Math.min(this.reachablePods, MAX_SAMPLE);
+    return sampleSizeOf(this.reachablePods);
   }
 
   get reachablePods(): number {

@@ -4,6 +4,15 @@ import type { ReadyPod, ScrapeTarget } from './target.ts';
 
 /** The most pods asked in one round, as in Knative. A revision up to this size is asked whole. */
 export const MAX_SAMPLE = 16;
+// Knative's constant: (1.96 standard deviations / an error of half a deviation) squared.
+const SAMPLE_FACTOR = 15.3664;
+
+/** How many of `pods` a round asks. `balanced` means that a load balancer picks them at random. */
+export function sampleSizeOf(pods: number, balanced = false): number {
+  if (!balanced || pods <= 3) return Math.min(pods, MAX_SAMPLE);
+  // The last few pods of a random draw cost more requests than all the others.
+  return Math.ceil((pods * SAMPLE_FACTOR) / (pods + SAMPLE_FACTOR - 1));
+}
 
 /** Pods whose load may differ systematically, and which are therefore sampled apart. */
 export const GROUPS = ['old', 'young', 'unready'] as const;

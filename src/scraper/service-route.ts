@@ -3,11 +3,9 @@ import type { Resolver, Runtime } from '../runtime/runtime.ts';
 import type { Answer } from './answer.ts';
 import type { Dialer } from './dialer.ts';
 import type { Line } from './line.ts';
-import { MAX_SAMPLE, NO_PODS, type Roster } from './roster.ts';
+import { MAX_SAMPLE, NO_PODS, type Roster, sampleSizeOf } from './roster.ts';
 import type { Progress, Route } from './route.ts';
 
-// Knative's constant: (1.96 standard deviations / an error of half a deviation) squared.
-const SAMPLE_FACTOR = 15.3664;
 // Behind a sidecar: requests at once, and connections kept. The spare ones cover hung requests.
 const LANES = 4;
 const MAX_BALANCED_LINES = 8;
@@ -60,10 +58,7 @@ export class ServiceRoute implements Route {
   }
 
   get sampleSize(): number {
-    const pods = this.#roster.pods.length;
-    if (!this.#balanced || pods <= 3) return Math.min(pods, MAX_SAMPLE);
-    // The last few pods of a random draw cost more requests than all the others.
-    return Math.ceil((pods * SAMPLE_FACTOR) / (pods + SAMPLE_FACTOR - 1));
+    return sampleSizeOf(this.#roster.pods.length, this.#balanced);
   }
 
   get reachablePods(): number {

@@ -1,7 +1,7 @@
 // What the activator and the queue-proxies would say about a simulated second.
 import type { Scrape, Traffic } from '../../protocol/stat.ts';
 import type { Random } from '../../runtime/clock.ts';
-import { MAX_SAMPLE } from '../../scraper/roster.ts';
+import { sampleSizeOf } from '../../scraper/roster.ts';
 import type { Tally } from './service.ts';
 
 /** A factor with mean 1 whose logarithm has the given deviation. */
@@ -43,7 +43,7 @@ export class ActivatorReporter {
 
 /** A scrape of some of the ready pods, scaled up to all of them. */
 export function scrape(tally: Tally, ready: number, serviceTimeMs: number, random: Random): Scrape {
-  const sampled = Math.min(ready, MAX_SAMPLE);
+  const sampled = sampleSizeOf(ready);
   const concurrency = tally.busy + tally.queued - tally.activatorQueued;
   // Pods differ as counts of random arrivals do; a second averages over many short requests.
   const seenPerPod = (concurrency / ready) * Math.max(1, 1000 / serviceTimeMs);

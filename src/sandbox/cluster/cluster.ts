@@ -1,3 +1,4 @@
+import type { Strings } from '../../kube/views.ts';
 import type { Clock, Random } from '../../runtime/clock.ts';
 import { collectGarbage } from '../api/collector.ts';
 import { ApiServer } from '../api/server.ts';
@@ -9,13 +10,11 @@ import { phaseOf } from './meter.ts';
 import { Network, type Endpoint } from './network.ts';
 import { QueueProxy } from './queue-proxy.ts';
 import type { Pod } from './replica-set.ts';
-import { Revision, type Surroundings } from './revision.ts';
+import { Revision } from './revision.ts';
 import type { Share } from './shares.ts';
 
 export const SYSTEM_NAMESPACE = 'knative-serving';
 export const CLUSTER_DOMAIN = 'cluster.local';
-
-type Strings = Readonly<Record<string, string>>;
 
 export interface ClusterOptions {
   readonly clock: Clock;
@@ -46,7 +45,7 @@ export interface RevisionOptions {
 const CONFIG_MAPS = ['autoscaler', 'network', 'deployment', 'logging', 'observability'];
 
 /** Everything around an autoscaler, without sockets: Kubernetes, and the rest of Knative. */
-export class Cluster implements Surroundings {
+export class Cluster {
   readonly clock: Clock;
   readonly api: ApiServer;
   readonly store: Store;
@@ -57,6 +56,7 @@ export class Cluster implements Surroundings {
   readonly podAt = new Map<string, Endpoint>();
   readonly podSpec: Fields;
   podStartMs = 1000;
+  /** How long a controller takes to notice a change. */
   lagMs = (): number => 20;
   podsStarted = 0;
   readonly #addresses: Addresses;
@@ -132,8 +132,10 @@ export class Cluster implements Surroundings {
     return { name: `${prefix}-${serial}`, ip, bornAt, queueProxy, state: 'pending', silent: false };
   }
 
+  /** A pod has become ready or unready, or is gone. */
   podChanged(pod: Pod, revision: Revision): void {
     if (pod.state === 'gone') this.podAt.delete(pod.ip);
     else this.podAt.set(pod.ip, { pod, revision });
+    revision.touch();
   }
 }

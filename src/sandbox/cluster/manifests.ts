@@ -1,7 +1,6 @@
 // The objects that Knative's Revision controller and Kubernetes would make for a revision.
+import type { Strings } from '../../kube/views.ts';
 import { timestamp, type Draft, type Fields } from '../api/store.ts';
-
-type Strings = Readonly<Record<string, string>>;
 
 export interface Naming {
   readonly namespace: string;
@@ -63,14 +62,12 @@ export const podAutoscaler = (
   },
 });
 
-const PENDING = { phase: 'Pending' };
-
 export const pendingPod = (metadata: Naming, spec: Fields): Draft => ({
   apiVersion: 'v1',
   kind: 'Pod',
   metadata,
   spec,
-  status: PENDING,
+  status: { phase: 'Pending' },
 });
 
 export const runningStatus = (

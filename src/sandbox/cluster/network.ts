@@ -1,6 +1,7 @@
 import { encodeStat } from '../../protocol/wire.ts';
 import type { Random } from '../../runtime/clock.ts';
 import type { ScrapeRequest } from '../../scraper/transport.ts';
+import type { Cluster } from './cluster.ts';
 import type { Pod } from './replica-set.ts';
 import type { Revision } from './revision.ts';
 
@@ -25,13 +26,6 @@ export type Answer =
   | { readonly kind: 'reset' }
   | { readonly kind: 'hang' };
 
-/** Who is behind each name and address. */
-export interface Directory {
-  readonly revisions: ReadonlyMap<string, Revision>;
-  readonly serviceAt: ReadonlyMap<string, Revision>;
-  readonly podAt: ReadonlyMap<string, Endpoint>;
-}
-
 const UNROUTED_STATUS = { 'registry-only': 502, strict: 503, passthrough: undefined };
 
 /** What the autoscaler meets on the network: DNS, Services, its sidecar and the queue-proxies. */
@@ -45,24 +39,22 @@ export class Network {
   readonly sidecarServices = new Set<string>();
   /** ...and those that do not, which is the leak. */
   readonly sidecarAddresses = new Set<string>();
-  readonly counts = { scrapes: 0, probes: 0, lookups: 0 };
-  readonly #directory: Directory;
+  readonly counts = { scrapes: 0 };
+  readonly #cluster: Cluster;
   readonly #random: Random;
 
-  constructor(directory: Directory, random: Random) {
-    this.#directory = directory;
+  constructor(cluster: Cluster, random: Random) {
+    this.#cluster = cluster;
     this.#random = random;
   }
 
   resolve(name: string): string | undefined {
-    this.counts.lookups++;
     const revision = this.#named(name);
     return name.includes('-private.') ? revision?.privateIp : revision?.publicIp;
   }
 
   /** Whether the activator, and not a queue-proxy, answers a probe of that public Service. */
   probe(host: string): boolean {
-    this.counts.probes++;
     return this.#named(host)?.proxied ?? false;
   }
 
@@ -80,7 +72,7 @@ export class Network {
   }
 
   #plain(connection: Connection): Endpoint | Answer {
-    const { serviceAt, podAt } = this.#directory;
+    const { serviceAt, podAt } = this.#cluster;
     const service = serviceAt.get(connection.ip);
     connection.pinned ??= service ? this.#anyPodOf(service) : podAt.get(connection.ip);
     const { pinned } = connection;
@@ -96,7 +88,7 @@ export class Network {
   ): Endpoint | Answer {
     const service = this.#named(host);
     (service ? this.sidecarServices : this.sidecarAddresses).add(host);
-    const dialled = this.#directory.podAt.get(ip);
+    const dialled = this.#cluster.podAt.get(ip);
     const refusal = service ? undefined : UNROUTED_STATUS[mesh];
     if (refusal) return { kind: 'status', status: refusal };
     const keepsAddress = !service || (passthrough && this.passthroughRoute && dialled);
@@ -110,6 +102,6 @@ export class Network {
 
   #named(host: string): Revision | undefined {
     const [service = '', namespace = ''] = host.split(/[.:]/, 2);
-    return this.#directory.revisions.get(`${namespace}/${service.replace(/-private$/, '')}`);
+    return this.#cluster.revisions.get(`${namespace}/${service.replace(/-private$/, '')}`);
   }
 }

@@ -1,7 +1,8 @@
-import type { Clock } from '../../runtime/clock.ts';
-import { timestamp, type Fields, type Store } from '../api/store.ts';
-import { deploymentName, pendingPod, runningStatus, type Naming } from './manifests.ts';
+import { timestamp } from '../api/store.ts';
+import type { Cluster } from './cluster.ts';
+import { deploymentName, pendingPod, runningStatus } from './manifests.ts';
 import type { QueueProxy } from './queue-proxy.ts';
+import type { Revision } from './revision.ts';
 
 export interface Pod {
   readonly name: string;
@@ -13,15 +14,6 @@ export interface Pod {
   silent: boolean;
 }
 
-/** What a ReplicaSet needs from the cluster. */
-export interface Nodes {
-  readonly clock: Clock;
-  readonly store: Store;
-  readonly podSpec: Fields;
-  readonly podStartMs: number;
-  newPod(prefix: string): Pod;
-}
-
 /** A terminating pod still answers for this long. */
 const DRAIN_MS = 1000;
 
@@ -31,20 +23,17 @@ export class ReplicaSet {
   pods: Pod[] = [];
   ready: Pod[] = [];
   starts = 0;
-  readonly #nodes: Nodes;
-  readonly #naming: Naming;
-  readonly #onChange: (pod: Pod) => void;
+  readonly #cluster: Cluster;
+  readonly #revision: Revision;
 
-  /** `onChange` is called when a pod turns ready or unready, and when it is gone. */
-  constructor(nodes: Nodes, naming: Naming, onChange: (pod: Pod) => void) {
-    this.#nodes = nodes;
-    this.#naming = naming;
-    this.#onChange = onChange;
+  constructor(cluster: Cluster, revision: Revision) {
+    this.#cluster = cluster;
+    this.#revision = revision;
   }
 
   /** With `running`, new pods skip their start: they were there before the story began. */
   resize(replicas: number, running = false): void {
-    const { clock, podStartMs } = this.#nodes;
+    const { clock, podStartMs } = this.#cluster;
     if (replicas < this.pods.length) this.#terminate(this.pods.length - replicas);
     if (replicas === this.pods.length) return;
     const batch = Array.from({ length: replicas - this.pods.length }, () => this.#create());
@@ -68,10 +57,11 @@ export class ReplicaSet {
   }
 
   #create(): Pod {
-    const { store, podSpec } = this.#nodes;
+    const { store, podSpec } = this.#cluster;
+    const { namespace, name, labels } = this.#revision;
     this.starts++;
-    const pod = this.#nodes.newPod(deploymentName(this.#naming.name));
-    store.create('pods', pendingPod({ ...this.#naming, name: pod.name }, podSpec));
+    const pod = this.#cluster.newPod(deploymentName(name));
+    store.create('pods', pendingPod({ namespace, name: pod.name, labels }, podSpec));
     return pod;
   }
 
@@ -82,14 +72,14 @@ export class ReplicaSet {
 
   #report(pod: Pod, ready: boolean): void {
     pod.state = ready ? 'ready' : 'unready';
-    const status = runningStatus(pod.ip, pod.bornAt, ready, this.#nodes.clock.now());
-    this.#nodes.store.update('pods', this.#key(pod), (object) => ({ ...object, status }));
-    this.#onChange(pod);
+    const status = runningStatus(pod.ip, pod.bornAt, ready, this.#cluster.clock.now());
+    this.#cluster.store.update('pods', this.#key(pod), (object) => ({ ...object, status }));
+    this.#cluster.podChanged(pod, this.#revision);
   }
 
   /** Like Kubernetes, takes pending pods first, then unready ones, then the newest. */
   #terminate(count: number): void {
-    const { clock, store } = this.#nodes;
+    const { clock, store } = this.#cluster;
     const inState = (state: Pod['state']): Pod[] => this.pods.filter((pod) => pod.state === state);
     const batch = [...this.ready, ...inState('unready'), ...inState('pending')].slice(-count);
     const deletionTimestamp = timestamp(clock.now());
@@ -107,8 +97,8 @@ export class ReplicaSet {
 
   #remove(pod: Pod): void {
     pod.state = 'gone';
-    this.#nodes.store.delete('pods', this.#key(pod));
-    this.#onChange(pod);
+    this.#cluster.store.delete('pods', this.#key(pod));
+    this.#cluster.podChanged(pod, this.#revision);
   }
 
   #countReady(): void {
@@ -116,6 +106,6 @@ export class ReplicaSet {
   }
 
   #key(pod: Pod): string {
-    return `${this.#naming.namespace}/${pod.name}`;
+    return `${this.#revision.namespace}/${pod.name}`;
   }
 }

@@ -1,19 +1,11 @@
-import type { Stat } from '../../protocol/stat.ts';
+import { keyOf, type Stat } from '../../protocol/stat.ts';
 import { seededRandom } from '../../runtime/random.ts';
 import { timestamp, type Stored } from '../api/store.ts';
-import type { Activators } from './activators.ts';
+import type { Cluster } from './cluster.ts';
 import { conditionOf, deploymentName, type Naming, type RawCondition } from './manifests.ts';
-import { ReplicaSet, type Nodes, type Pod } from './replica-set.ts';
+import { ReplicaSet, type Pod } from './replica-set.ts';
 import type { Share } from './shares.ts';
 import { Traffic } from './traffic.ts';
-
-/** What a revision needs from the cluster. */
-export interface Surroundings extends Nodes {
-  readonly activator: Activators;
-  /** How long a controller takes to notice a change. */
-  lagMs(): number;
-  podChanged(pod: Pod, revision: Revision): void;
-}
 
 interface RevisionSpec extends Naming {
   readonly concurrency: number;
@@ -26,33 +18,31 @@ export class Revision {
   readonly namespace: string;
   readonly name: string;
   readonly key: string;
+  readonly labels: Naming['labels'];
   readonly publicIp: string;
   readonly privateIp: string;
   /** The container concurrency; 0 is no limit. */
   readonly concurrency: number;
   /** Each period of each pod reads up to this fraction above or below its true load. */
   noise = 0;
-  readonly #cluster: Surroundings;
+  readonly #cluster: Cluster;
   readonly #replicaSet: ReplicaSet;
   readonly #traffic: Traffic;
   #proxied = true;
   #routingStuck = false;
   #phase: 'settled' | 'due' | 'removed' = 'settled';
 
-  constructor(cluster: Surroundings, spec: RevisionSpec) {
-    const { namespace, name, labels } = spec;
-    this.namespace = namespace;
-    this.name = name;
-    this.key = `${namespace}/${name}`;
+  constructor(cluster: Cluster, spec: RevisionSpec) {
+    this.namespace = spec.namespace;
+    this.name = spec.name;
+    this.key = keyOf(spec);
+    this.labels = spec.labels;
     this.publicIp = spec.publicIp;
     this.privateIp = spec.privateIp;
     this.#cluster = cluster;
     this.concurrency = spec.concurrency;
     this.#traffic = new Traffic(cluster.clock, cluster.activator, this);
-    this.#replicaSet = new ReplicaSet(cluster, { namespace, name, labels }, (pod) => {
-      cluster.podChanged(pod, this);
-      this.touch();
-    });
+    this.#replicaSet = new ReplicaSet(cluster, this);
   }
 
   /** Requests in flight, as a steady flow. */

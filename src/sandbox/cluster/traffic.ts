@@ -1,19 +1,10 @@
 import type { Clock } from '../../runtime/clock.ts';
-import type { Destination } from './activator.ts';
 import type { Activators } from './activators.ts';
 import { PERIOD_MS, type Load } from './meter.ts';
 import { IDLE } from './queue-proxy.ts';
 import type { Pod } from './replica-set.ts';
+import type { Revision } from './revision.ts';
 import { EVEN, type Share } from './shares.ts';
-
-/** Where a revision's requests can go. */
-export interface Route extends Destination {
-  readonly proxied: boolean;
-  readonly ready: readonly Pod[];
-  readonly pods: readonly Pod[];
-  /** The container concurrency; 0 is no limit. */
-  readonly concurrency: number;
-}
 
 /** Spreads one revision's requests over activators and pods: a steady flow, and single requests. */
 export class Traffic {
@@ -23,17 +14,17 @@ export class Traffic {
   share: Share = EVEN;
   readonly #clock: Clock;
   readonly #activators: Activators;
-  readonly #route: Route;
+  readonly #revision: Revision;
   /** The pods that the flow was last spread over. */
   #loaded: readonly Pod[] = [];
   /** Single requests that wait at an activator for a ready pod. */
   readonly #waiting: { serve(): void; abandon(): void }[] = [];
   #turn = 0;
 
-  constructor(clock: Clock, activators: Activators, route: Route) {
+  constructor(clock: Clock, activators: Activators, revision: Revision) {
     this.#clock = clock;
     this.#activators = activators;
-    this.#route = route;
+    this.#revision = revision;
   }
 
   get waiting(): number {
@@ -43,7 +34,7 @@ export class Traffic {
   /** Call after any change to the flow, the route or the pods. */
   spread(): void {
     const now = this.#clock.now();
-    const { proxied, ready, pods, concurrency } = this.#route;
+    const { proxied, ready, pods, concurrency } = this.#revision;
     for (const pod of this.#loaded) {
       if (pod.state === 'terminating') pod.queueProxy.setFlow(IDLE, now);
     }
@@ -63,17 +54,17 @@ export class Traffic {
     });
     const arriving = this.#flowOf(proxied ? moving : 0);
     const atActivators = { ...arriving, concurrency: arriving.concurrency + held.proxied };
-    this.#activators.setFlow(this.#route, atActivators);
+    this.#activators.setFlow(this.#revision, atActivators);
     if (ready.length > 0) for (const request of this.#waiting.splice(0)) request.serve();
   }
 
   /** One request, which takes that long once a pod has it. It ignores the container concurrency. */
   request(durationMs: number): void {
-    const viaActivator = this.#route.proxied || this.#route.ready.length === 0;
+    const viaActivator = this.#revision.proxied || this.#revision.ready.length === 0;
     const route = viaActivator ? 'proxied' : 'direct';
-    const leaveActivator = viaActivator ? this.#activators.begin(this.#route) : undefined;
+    const leaveActivator = viaActivator ? this.#activators.begin(this.#revision) : undefined;
     const serve = (): void => {
-      const { ready } = this.#route;
+      const { ready } = this.#revision;
       const pod = ready[this.#turn++ % ready.length];
       if (!pod) return void this.#waiting.push({ serve, abandon: () => leaveActivator?.() });
       pod.queueProxy.count(route, 1, this.#clock.now());
@@ -99,7 +90,7 @@ export class Traffic {
   /** A pod that lost its readiness gets no new request, and keeps its own while the demand lasts. */
   #holdOnUnreadyPods(now: number): { direct: number; proxied: number } {
     const held = { direct: 0, proxied: 0 };
-    for (const { state, queueProxy } of this.#route.pods) {
+    for (const { state, queueProxy } of this.#revision.pods) {
       if (state !== 'unready') continue;
       const keep = (route: keyof typeof held): Load => {
         const left = Math.max(0, this.demand - held.direct - held.proxied);

@@ -2,16 +2,16 @@
 import type { Reason } from '../../autoscaler/plan.ts';
 import { isHold, REASONS } from '../../autoscaler/reasons.ts';
 import type { Listing, Row } from '../answers.ts';
-import { amount, compareNames, duration, keyOf } from '../words.ts';
+import { cellOf, FIGURES, hasPods, titleOf, type Column } from '../columns.ts';
+import { compareNames, duration, keyOf } from '../words.ts';
 import { byId, element, grouped, setText } from './dom.ts';
 
 /** Few enough to redraw on every key press. */
 const PAGE_SIZE = 100;
 
-export const hasPods = (row: Row): boolean => row.ready > 0 || Boolean(row.replicas);
 export const differs = ({ want, replicas }: Row): boolean =>
   want !== undefined && replicas !== undefined && want !== replicas;
-export const hashOf = (key: string): string => `#${encodeURIComponent(key).replace('%2F', '/')}`;
+const hashOf = (key: string): string => `#${encodeURIComponent(key).replace('%2F', '/')}`;
 
 const VIEWS: Readonly<Record<string, (row: Row) => boolean>> = {
   running: hasPods,
@@ -35,30 +35,9 @@ function toneOf(reason: Reason): string {
   return isHold(reason) ? 'hold' : '';
 }
 
-interface Column {
-  readonly title: string;
-  readonly shadowTitle?: string;
-  readonly sortBy: (row: Row) => string | number | undefined;
-}
-
-const FIGURES: readonly (Column & { readonly text: (row: Row) => string })[] = [
-  { title: 'Load', sortBy: (r) => r.load, text: (r) => (r.blind ? '?' : amount(r.load)) },
-  {
-    title: 'Target',
-    sortBy: (r) => r.target,
-    text: (r) => amount(r.target) + (r.metric === 'rps' ? '/s' : ''),
-  },
-  { title: 'Wanted', shadowTitle: 'tidegate', sortBy: (r) => r.want, text: (r) => amount(r.want) },
-  {
-    title: 'Replicas',
-    shadowTitle: 'Live',
-    sortBy: (r) => r.replicas,
-    text: (r) => amount(r.replicas),
-  },
-  { title: 'Ready', sortBy: (r) => r.ready, text: (r) => amount(r.ready) },
-];
-const BY_NAME: Column = { title: 'Revision', sortBy: keyOf };
-const BY_REASON: Column = { title: 'Reason', sortBy: (row) => row.reason };
+type SortColumn = Column<string | number | undefined>;
+const BY_NAME: SortColumn = { title: 'Revision', value: keyOf };
+const BY_REASON: SortColumn = { title: 'Reason', value: (row) => row.reason };
 
 /** One revision's row. It lasts while the revision is on the page, and so keeps the focus. */
 class RowView {
@@ -82,7 +61,7 @@ class RowView {
 
   update(row: Row, now: number): void {
     for (const { column, cell } of this.#cells) {
-      setText(cell, column.text(row));
+      setText(cell, cellOf(column, row, '?'));
       cell.classList.toggle('differs', column.shadowTitle !== undefined && differs(row));
     }
     const left = row.until !== undefined && row.until > now ? ` ${duration(row.until - now)}` : '';
@@ -125,7 +104,7 @@ export class RevisionList {
   show(listing: Listing): void {
     this.#listing = listing;
     for (const { column, button } of this.#headers) {
-      setText(button, listing.shadow ? (column.shadowTitle ?? column.title) : column.title);
+      setText(button, titleOf(column, listing.shadow));
     }
     const differing = this.#view.querySelector('[value=differing]');
     if (differing && listing.shadow) setText(differing, 'tidegate ≠ live');
@@ -138,7 +117,7 @@ export class RevisionList {
     this.#draw();
   }
 
-  #sortBy(column: Column): void {
+  #sortBy(column: SortColumn): void {
     // The largest figures are the interesting ones, so they come first.
     const isFigure = column !== BY_NAME && column !== BY_REASON;
     const descending = column === this.#order.column ? !this.#order.descending : isFigure;
@@ -151,7 +130,7 @@ export class RevisionList {
     const { column, descending } = this.#order;
     const rows = this.#listing?.revisions ?? [];
     // No figure is negative, so an unknown one sorts below them all.
-    const keyed = rows.map((row) => ({ row, key: keyOf(row), value: column.sortBy(row) ?? -1 }));
+    const keyed = rows.map((row) => ({ row, key: keyOf(row), value: column.value(row) ?? -1 }));
     keyed.sort((a, b) => {
       const order =
         typeof a.value === 'number' && typeof b.value === 'number'

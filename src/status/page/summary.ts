@@ -2,9 +2,10 @@
 import { isHold } from '../../autoscaler/reasons.ts';
 import type { AddressabilityReport } from '../../scraper/target.ts';
 import type { Overview, Row } from '../answers.ts';
+import { hasPods } from '../columns.ts';
 import { SHADOW_BLIND_SPOTS } from '../words.ts';
 import { byId, grouped, setItems, setText } from './dom.ts';
-import { differs, hasPods } from './list.ts';
+import { differs } from './list.ts';
 
 const VERDICTS: Record<AddressabilityReport['cluster'], string> = {
   addressable: 'Addressable',

@@ -3,7 +3,7 @@ import { devNull } from 'node:os';
 import { basename, delimiter, dirname } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
 import { goDurationMs } from '../../config/go-values.ts';
-import { runDemo } from '../demo/demo.ts';
+import { runDemo } from './demo.ts';
 
 function parseDuration(text: string): number {
   const ms = goDurationMs(text);

@@ -1,11 +1,10 @@
-import type { App } from '../../app.ts';
+import { startApp, type App } from '../../app.ts';
 import { sleep } from '../../runtime/clock.ts';
 import { LOOPBACK, LOOPBACK_ONLY } from '../../sandbox/cluster/addresses.ts';
-import { Cluster } from '../../sandbox/cluster/cluster.ts';
-import { startEmbedded } from './embed.ts';
-import { openScreen } from './screen.ts';
+import { Cluster, CLUSTER_DOMAIN, SYSTEM_NAMESPACE } from '../../sandbox/cluster/cluster.ts';
 import { linkActivator } from '../../sandbox/sockets/activator.ts';
-import { backgroundClock, serveCluster } from '../../sandbox/sockets/serve.ts';
+import { backgroundClock, serveCluster, type ServedCluster } from '../../sandbox/sockets/serve.ts';
+import { openScreen } from './screen.ts';
 import { DEMO_CONFIG, Story } from './story.ts';
 import type { Scene } from './view.ts';
 
@@ -18,14 +17,34 @@ export interface DemoOptions {
   readonly signal: AbortSignal;
 }
 
+/** Starts the real controller, on free loopback ports, as the sandbox's only replica. */
+function startEmbedded(cluster: ServedCluster, logFd: number): Promise<App> {
+  const { kubeConfig, dnsServer, scrapePort, probePort } = cluster;
+  const probePorts = { http1: probePort, h2c: probePort };
+  return startApp({
+    kubeConfig,
+    identity: {
+      podName: 'autoscaler-0',
+      podIp: LOOPBACK,
+      namespace: SYSTEM_NAMESPACE,
+      clusterDomain: CLUSTER_DOMAIN,
+      shadow: false,
+    },
+    listen: { host: LOOPBACK, statsPort: 0, metricsPort: 0 },
+    // The peer port is unused, because there is no other replica.
+    network: { dnsServer, scrapePort, probePorts, peerPort: 0 },
+    logFd,
+  });
+}
+
 function sceneOf(story: Story, { network }: Cluster, app: App, program: string): Scene {
   const pageUrl = `http://${LOOPBACK}:${app.metricsPort}`;
   const summaries = [...app.revisions.summaries()];
   return {
     second: story.second,
-    revisions: story.actors.map(({ about, revision, samples }) => ({
+    revisions: story.actors.map(({ part, revision, samples }) => ({
       name: revision.name,
-      about,
+      about: part.about,
       load: revision.demand,
       ready: revision.ready.length,
       replicas: revision.replicas,

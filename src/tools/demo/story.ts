@@ -1,5 +1,5 @@
 // The demo's revisions and their traffic.
-import type { Cluster } from '../../sandbox/cluster/cluster.ts';
+import type { Cluster, RevisionOptions } from '../../sandbox/cluster/cluster.ts';
 import type { Revision } from '../../sandbox/cluster/revision.ts';
 
 /** A tenth of Knative's waits or less, so that a whole life cycle takes under a minute. */
@@ -13,13 +13,11 @@ export const DEMO_CONFIG = {
   },
 };
 
-interface Part {
+interface Part extends RevisionOptions {
   readonly name: string;
   readonly about: string;
-  readonly replicas: number;
-  readonly annotations: Readonly<Record<string, string>>;
   /** Requests in flight, that many seconds into the demo. A pod aims for seven. */
-  demand(second: number): number;
+  demandAt(second: number): number;
 }
 
 // The top outlasts the two seconds in which new pods have taken load and do not report it yet.
@@ -31,30 +29,25 @@ const PARTS: readonly Part[] = [
   {
     name: 'checkout-00001',
     about: 'a spike every 24 s: the backoff learns to wait for the next',
-    replicas: 1,
-    annotations: {},
-    demand: spikes,
+    demandAt: spikes,
   },
   {
     name: 'checkout-stock-00001',
     about: "the same spikes under Knative's arithmetic",
-    replicas: 1,
     annotations: { 'tidegate.dev/policy': 'knative' },
-    demand: spikes,
+    demandAt: spikes,
   },
   {
     name: 'webhook-00001',
     about: 'rare calls with the backoff off: from zero and back',
     replicas: 0,
     annotations: { 'initial-scale': '0', 'tidegate.dev/max-hold': '0s' },
-    demand: (second) => (second % 35 >= 2 && second % 35 < 6 ? 9 : 0),
+    demandAt: (second) => (second % 35 >= 2 && second % 35 < 6 ? 9 : 0),
   },
   {
     name: 'catalog-00001',
     about: 'a slow tide',
-    replicas: 1,
-    annotations: {},
-    demand: (second) => Math.round(24 - 20 * Math.cos((2 * Math.PI * second) / 120)),
+    demandAt: (second) => Math.round(24 - 20 * Math.cos((2 * Math.PI * second) / 120)),
   },
 ];
 
@@ -63,40 +56,29 @@ export interface Sample {
   readonly pods: number;
 }
 
-export interface Actor {
-  readonly about: string;
-  readonly revision: Revision;
-  /** One a second, oldest first. */
-  readonly samples: readonly Sample[];
-}
-
 /** Wider than any terminal. */
 const MAX_SAMPLES = 600;
 
 /** Adds the revisions to a cluster, and then sets their traffic second by second. */
 export class Story {
   second = 0;
-  readonly #cast;
+  /** `samples` has one entry a second, oldest first. */
+  readonly actors: readonly { part: Part; revision: Revision; samples: Sample[] }[];
 
   constructor(cluster: Cluster) {
-    this.#cast = PARTS.map((part) => ({
+    this.actors = PARTS.map((part) => ({
       part,
-      about: part.about,
-      revision: cluster.add(part.name, { ...part, running: true, demand: part.demand(0) }),
-      samples: [] as Sample[],
+      revision: cluster.add(part.name, { ...part, running: true, demand: part.demandAt(0) }),
+      samples: [],
     }));
-  }
-
-  get actors(): readonly Actor[] {
-    return this.#cast;
   }
 
   nextSecond(): void {
     this.second++;
-    for (const { part, revision, samples } of this.#cast) {
+    for (const { part, revision, samples } of this.actors) {
       samples.push({ load: revision.demand, pods: revision.ready.length });
       if (samples.length > MAX_SAMPLES) samples.shift();
-      revision.demand = part.demand(this.second);
+      revision.demand = part.demandAt(this.second);
     }
   }
 }

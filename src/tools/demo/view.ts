@@ -1,6 +1,7 @@
 // What the demo shows, as text. Nothing here touches a terminal.
 import { isHold, REASONS } from '../../autoscaler/reasons.ts';
 import type { Reason } from '../../autoscaler/plan.ts';
+import { counted } from '../../status/words.ts';
 import type { Sample } from './story.ts';
 
 export interface RevisionScene {
@@ -39,8 +40,6 @@ const GUTTER = 11;
 
 const clockOf = (second: number): string =>
   `${Math.floor(second / 60)}:${String(second % 60).padStart(2, '0')}`;
-
-const count = (n: number, one: string, many = `${one}s`): string => `${n} ${n === 1 ? one : many}`;
 
 /** Zero is a dot, so that one pod and no pod look different. */
 function sparkline(values: readonly number[], top: number): string {
@@ -84,9 +83,9 @@ function blocksOf(scene: Scene, revision: RevisionScene, columns: number): Line[
   const brief: Line = [
     ['bold', `${name}  `],
     reasonSpan(reason),
-    ['dim', `  ${count(podStarts, 'pod start')}  ${about}`],
+    ['dim', `  ${counted(podStarts, 'pod start')}  ${about}`],
   ];
-  const starts: Span = ['dim', `  (${count(podStarts, 'pod start')})`];
+  const starts: Span = ['dim', `  (${counted(podStarts, 'pod start')})`];
   return [
     [[...title, starts], load, pods, why, []],
     [brief, load, pods, []],
@@ -95,10 +94,10 @@ function blocksOf(scene: Scene, revision: RevisionScene, columns: number): Line[
   ];
 }
 
-export function sidecarSentence({ sidecar, revisions }: Scene): string {
+function sidecarSentence({ sidecar, revisions }: Scene): string {
   const pods = revisions.reduce((sum, revision) => sum + revision.podStarts, 0);
-  const addresses = count(sidecar.addresses, 'pod address', 'pod addresses');
-  return `Sidecar: ${addresses} and ${count(sidecar.services, 'Service')} remembered, after ${count(pods, 'pod')}`;
+  const addresses = `${sidecar.addresses} pod ${sidecar.addresses === 1 ? 'address' : 'addresses'}`;
+  return `Sidecar: ${addresses} and ${counted(sidecar.services, 'Service')} remembered, after ${counted(pods, 'pod')}`;
 }
 
 export const invitation = (scene: Scene): string[] => [
@@ -170,7 +169,7 @@ export function changes(scene: Scene, before: Scene | undefined): string[] {
 export const summary = (scene: Scene): string[] => [
   `After ${clockOf(scene.second)}:`,
   ...scene.revisions.map(
-    ({ name, about, podStarts }) => `  ${name}: ${count(podStarts, 'pod start')} (${about})`,
+    ({ name, about, podStarts }) => `  ${name}: ${counted(podStarts, 'pod start')} (${about})`,
   ),
   sidecarSentence(scene),
 ];

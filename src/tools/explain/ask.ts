@@ -3,7 +3,7 @@ import type { Explained, Listing, Row, Stamp } from '../../status/answers.ts';
 import { compareNames, keyOf } from '../../status/words.ts';
 import type { Found } from './cluster.ts';
 import { inNamespace, inUse, match, nearMisses, type Query } from './lookup.ts';
-import { ExplainError, objectIn, type Replica } from './replica.ts';
+import { ExplainError, objectIn, type Replica, type Reply } from './replica.ts';
 
 /** A row, and the replica that decides for it. */
 export interface OwnedRow extends Row {
@@ -25,6 +25,9 @@ interface Survey {
 const listOf = (value: unknown, ...texts: string[]): boolean =>
   Array.isArray(value) && value.every((item) => texts.every((t) => typeof item?.[t] === 'string'));
 
+const getRevision = (replica: Replica, key: string): Promise<Reply> =>
+  replica.get(`api/revision?key=${encodeURIComponent(key)}`);
+
 async function listingOf(replica: Replica): Promise<Listing> {
   const reply = await replica.get('api/revisions');
   const answer = objectIn(reply);
@@ -34,7 +37,7 @@ async function listingOf(replica: Replica): Promise<Listing> {
 }
 
 async function explanationOf(replica: Replica, key: string): Promise<Explained> {
-  const reply = await replica.get(`api/revision?key=${encodeURIComponent(key)}`);
+  const reply = await getRevision(replica, key);
   if (reply.status === 404) throw new ExplainError(`${key} has just gone, or changed replica.`);
   const answer = objectIn(reply) as Partial<Explained> | undefined;
   const { headline, lines } = answer?.explanation ?? {};
@@ -81,8 +84,7 @@ async function survey({ replicas, gaps }: Found): Promise<Survey> {
 async function elsewhere({ replicas }: Found, key: string): Promise<string[]> {
   const [only, ...others] = replicas;
   if (!only || others.length > 0) return [];
-  const reply = await only.get(`api/revision?key=${encodeURIComponent(key)}`);
-  const holder = objectIn(reply)?.['holder'];
+  const holder = objectIn(await getRevision(only, key))?.['holder'];
   return typeof holder === 'string' ? [`A revision of that name would belong to ${holder}.`] : [];
 }
 

@@ -1,13 +1,14 @@
 // Finds tidegate's pods through the API server, and reaches them through its pod proxy.
+import type { V1Pod } from '@kubernetes/client-node';
 import { pathOf, PODS } from '../../kube/resources.ts';
 import type { ApiTransport } from '../../kube/transport.ts';
 import { messageOf } from '../../runtime/log.ts';
+import { bucketCountOf } from '../../sharding/buckets.ts';
+import { LEASES, parseHolder, type LeaseView } from '../../sharding/lease.ts';
 import { DEADLINE_MS, ExplainError, gist, objectIn, type Replica, type Reply } from './replica.ts';
 
 export const SHADOW_SELECTOR = 'app=tidegate-shadow';
 const DEFAULT_METRICS_PORT = 9090;
-const LEASES = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', plural: 'leases' };
-const BUCKET_LEASE = /^autoscaler-bucket-\d+-of-(\d+)$/;
 
 export interface Search {
   /** Where the autoscaler runs. */
@@ -23,27 +24,9 @@ export interface Found {
   readonly gaps: readonly ExplainError[];
 }
 
-interface RawPod {
-  readonly metadata?: { readonly name?: string; readonly deletionTimestamp?: string };
-  readonly spec?: {
-    readonly containers?: readonly {
-      readonly name?: string;
-      readonly image?: string;
-      readonly ports?: readonly { readonly name?: string; readonly containerPort: number }[];
-    }[];
-  };
-  readonly status?: { readonly phase?: string };
-}
-
-interface RawLease {
-  readonly metadata: { readonly name: string };
-  readonly spec?: { readonly holderIdentity?: string; readonly renewTime?: string };
-}
-
-const bucketsOf = (lease: RawLease): number => Number(BUCKET_LEASE.exec(lease.metadata.name)?.[1]);
-const renewedAt = (lease: RawLease): number => Date.parse(lease.spec?.renewTime ?? '') || 0;
-/** The identity is `<pod name>_<pod IP>`. */
-const holderOf = (lease: RawLease): string => lease.spec?.holderIdentity?.split('_')[0] ?? '';
+const bucketsOf = (lease: LeaseView): number | undefined => bucketCountOf(lease.name);
+const renewedAt = (lease: LeaseView): number => Date.parse(lease.spec.renewTime ?? '') || 0;
+const holderOf = (lease: LeaseView): string => parseHolder(lease.spec.holderIdentity).podName;
 
 export class ClusterFinder {
   readonly #transport: ApiTransport;
@@ -65,17 +48,17 @@ export class ClusterFinder {
   }
 
   async #holders(): Promise<Found> {
-    const all = await this.#list<RawLease>(pathOf(LEASES, this.#namespace), 'leases');
+    const items = await this.#list(pathOf(LEASES, this.#namespace), 'leases');
+    const all = items.map((item) => LEASES.view(item));
     const leases = all.filter(bucketsOf).sort((a, b) => renewedAt(b) - renewedAt(a));
     // Leases from before a change in the number of buckets stay behind, and are no longer renewed.
-    const [newest] = leases;
-    if (!newest) {
+    const buckets = leases[0] && bucketsOf(leases[0]);
+    if (!buckets) {
       throw new ExplainError(
         `There is no autoscaler Lease in namespace ${this.#namespace}.`,
         'If Knative runs elsewhere, pass --system-namespace. For the demo, pass --url.',
       );
     }
-    const buckets = bucketsOf(newest);
     const held = leases.filter((lease) => bucketsOf(lease) === buckets && holderOf(lease));
     const replicas: Replica[] = [];
     const gaps: ExplainError[] = [];
@@ -92,9 +75,9 @@ export class ClusterFinder {
   }
 
   /** Every shadow decides for all revisions, so one is enough. */
-  async #shadowPod(): Promise<RawPod> {
+  async #shadowPod(): Promise<V1Pod> {
     const query = `?labelSelector=${encodeURIComponent(SHADOW_SELECTOR)}`;
-    const pods = await this.#list<RawPod>(pathOf(PODS, this.#namespace) + query, 'pods');
+    const pods = await this.#list<V1Pod>(pathOf(PODS, this.#namespace) + query, 'pods');
     const pod = pods.find((p) => p.status?.phase === 'Running' && !p.metadata?.deletionTimestamp);
     if (pod) return pod;
     throw new ExplainError(
@@ -103,7 +86,7 @@ export class ClusterFinder {
     );
   }
 
-  #replica(pod: RawPod): Replica {
+  #replica(pod: V1Pod): Replica {
     const name = pod.metadata?.name ?? '';
     const containers = pod.spec?.containers ?? [];
     const declared = containers.flatMap((c) => c.ports ?? []).find((p) => p.name === 'metrics');
@@ -125,7 +108,7 @@ export class ClusterFinder {
     };
   }
 
-  async #pod(name: string): Promise<RawPod | undefined> {
+  async #pod(name: string): Promise<V1Pod | undefined> {
     const reply = await this.#get(pathOf(PODS, this.#namespace, name), 'get', 'pods');
     if (reply.status === 404) return undefined;
     const pod = objectIn(reply);

@@ -1,6 +1,7 @@
 // From a name that a person typed to the revisions that they mean.
 import { nearest } from '../../config/spelling.ts';
 import type { Row } from '../../status/answers.ts';
+import { hasPods } from '../../status/columns.ts';
 import { compareNames, keyOf } from '../../status/words.ts';
 import { ExplainError } from './replica.ts';
 
@@ -43,7 +44,7 @@ export function match(rows: readonly Row[], namespace: string | undefined, name:
 
 /** A Service keeps its old revisions. Those with no route and no pod have nothing to explain. */
 export function inUse(revisions: readonly Row[]): Row[] {
-  const used = revisions.filter((row) => row.reachable || row.ready > 0 || row.replicas);
+  const used = revisions.filter((row) => row.reachable || hasPods(row));
   return used.length > 0 ? used : revisions.slice(-1);
 }
 

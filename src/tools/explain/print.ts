@@ -1,6 +1,7 @@
 // An answer as text for a terminal. Nothing that came over the network may steer that terminal.
 import type { Explanation } from '../../status/answers.ts';
-import { amount, counted, duration, SHADOW_BLIND_SPOTS } from '../../status/words.ts';
+import { cellOf, FIGURES, titleOf } from '../../status/columns.ts';
+import { counted, duration, SHADOW_BLIND_SPOTS } from '../../status/words.ts';
 import { textTable } from '../table.ts';
 import type { Answer, OwnedRow } from './ask.ts';
 
@@ -56,17 +57,11 @@ function reasonOf({ reason, until, owner }: OwnedRow): string {
 function table(rows: readonly OwnedRow[]): string[] {
   if (rows.length === 0) return ['No revisions.'];
   const shadow = rows.some(({ owner }) => owner.shadow);
-  const columns: [string, (row: OwnedRow) => string][] = [
-    ['NAMESPACE', (row) => row.namespace],
-    ['REVISION', (row) => row.name],
-    ['LOAD', (row) => (row.blind ? 'unknown' : amount(row.load))],
-    ['TARGET', (row) => amount(row.target) + (row.metric === 'rps' ? '/s' : '')],
-    [shadow ? 'TIDEGATE' : 'WANTED', (row) => amount(row.want)],
-    [shadow ? 'LIVE' : 'REPLICAS', (row) => amount(row.replicas)],
-    ['READY', (row) => amount(row.ready)],
-    ['REASON', reasonOf],
-  ];
-  const cells = rows.map((row) => columns.map(([, read]) => printable(read(row))));
-  const lines = textTable([columns.map(([title]) => title), ...cells]);
+  const titles = FIGURES.map((column) => titleOf(column, shadow).toUpperCase());
+  const cells = rows.map((row) => {
+    const figures = FIGURES.map((column) => cellOf(column, row, 'unknown'));
+    return [row.namespace, row.name, ...figures, reasonOf(row)].map(printable);
+  });
+  const lines = textTable([['NAMESPACE', 'REVISION', ...titles, 'REASON'], ...cells]);
   return shadow ? [...lines, '', SHADOW_BLIND_SPOTS] : lines;
 }

@@ -5,15 +5,15 @@ import { printable } from '../../config/problems.ts';
 import type { Policy } from '../../config/types.ts';
 import { durationFrom, integerFrom, numberFrom, type ValueType } from '../../config/value-types.ts';
 import { InputError, readTextFile } from '../../runtime/text-file.ts';
+import { renderFinding } from '../validate/render.ts';
+import { validate } from '../validate/validate.ts';
 import { PATTERN_NAMES, patternTrace, type PatternName } from './patterns.ts';
 import { renderHtml } from './report-html.ts';
 import { renderJson, renderText, runPolicy } from './report.ts';
 import { DEFAULT_CONCURRENCY, simulatedSettings } from './settings.ts';
+import { parseTrace } from './trace/parse.ts';
 import { MAX_DAYS, MAX_TRACE_BYTES, MEANINGS, SECONDS_PER } from './trace/types.ts';
 import type { Trace, TraceOptions } from './trace/types.ts';
-import { parseTrace } from './trace/parse.ts';
-import { renderFinding } from '../validate/render.ts';
-import { validate } from '../validate/validate.ts';
 
 interface Options extends Omit<TraceOptions, 'stepMs'> {
   serviceTime: number;

@@ -38,7 +38,7 @@ export function runPolicy(
   return { policy, outcome, timeline };
 }
 
-export const whole = (value: number): string => Math.round(value).toLocaleString('en-US');
+const whole = (value: number): string => Math.round(value).toLocaleString('en-US');
 
 function span(seconds: number): string {
   const parts = {

@@ -1,6 +1,6 @@
 import { Command } from 'commander';
-import { renderReport } from '../validate/render.ts';
-import { MAX_MANIFEST_BYTES, validate } from '../validate/validate.ts';
+import { renderReport } from './render.ts';
+import { MAX_MANIFEST_BYTES, validate } from './validate.ts';
 
 const HELP = `
 Reads ConfigMaps, Knative Services, Configurations, Revisions, PodAutoscalers and

@@ -67,21 +67,18 @@ function kindOf(
     return undefined;
   }
   findings.fields(tree); // A forgotten `---` joins two objects, and shows as repeated fields.
+  const kindLine = child(tree, 'kind')?.line;
   const kind = nearest(named, KINDS, 1) as Kind | undefined;
   if (kind === undefined) {
     if (!/^[A-Za-z][A-Za-z\d-]*$/.test(named)) {
-      findings.add(
-        error('kind', expected('ASCII letters and digits', named)),
-        child(tree, 'kind')?.line,
-      );
+      findings.add(error('kind', expected('ASCII letters and digits', named)), kindLine);
     }
     return 'other';
   }
 
   const group = apiVersion.includes('/') ? apiVersion.slice(0, apiVersion.indexOf('/')) : '';
   if (group === GROUPS[kind]) {
-    if (named !== kind)
-      findings.add(error('kind', expected(kind, named)), child(tree, 'kind')?.line);
+    if (named !== kind) findings.add(error('kind', expected(kind, named)), kindLine);
     return kind;
   }
   // Other projects have a Service or a Configuration too, so only a likely slip is reported.

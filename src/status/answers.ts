@@ -5,7 +5,7 @@ import type { RevisionDetail } from '../controller/snapshot.ts';
 import type { AddressabilityReport } from '../scraper/target.ts';
 
 /** Who answered, and when by its own clock: the reader's clock may be off. */
-export interface Stamp {
+export interface Responder {
   readonly podName: string;
   readonly shadow: boolean;
   /** False while the caches fill, when revisions may be missing. */
@@ -13,7 +13,7 @@ export interface Stamp {
   readonly now: number;
 }
 
-export interface Overview extends Stamp {
+export interface Overview extends Responder {
   readonly series: { readonly limit: number; readonly own: number; readonly overflow: number };
   readonly addressability: AddressabilityReport;
   readonly problems: readonly Problem[];
@@ -37,7 +37,7 @@ export interface Row {
   readonly blind: boolean;
 }
 
-export interface Listing extends Stamp {
+export interface Listing extends Responder {
   readonly revisions: readonly Row[];
 }
 
@@ -46,12 +46,12 @@ export interface Explanation {
   readonly lines: readonly { readonly label: string; readonly text: string }[];
 }
 
-export interface Explained extends Stamp {
+export interface Explained extends Responder {
   readonly explanation: Explanation;
   readonly revision: RevisionDetail;
 }
 
-export interface Refusal {
+export interface ErrorBody {
   readonly error: string;
   /** The replica that would decide for the revision that was asked for. */
   readonly holder?: string | undefined;

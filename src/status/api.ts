@@ -6,7 +6,7 @@ import type { RevisionSource, RevisionSummary } from '../controller/snapshot.ts'
 import type { Clock } from '../runtime/clock.ts';
 import type { Health } from '../runtime/listen.ts';
 import type { AddressabilityReport } from '../scraper/target.ts';
-import type { Explained, Overview, Refusal, Row, Stamp } from './answers.ts';
+import type { Explained, Overview, ErrorBody, Row, Responder } from './answers.ts';
 import { explain } from './explanation.ts';
 
 export interface StatusSources {
@@ -53,7 +53,7 @@ export class StatusApi {
     const limit = this.#sources.maxMetricRevisions();
     const own = Math.min(total, limit);
     return {
-      ...this.#stamp(),
+      ...this.#responder(),
       series: { limit, own, overflow: total - own },
       addressability: this.#sources.addressability(),
       problems: this.#sources.configProblems(),
@@ -63,7 +63,7 @@ export class StatusApi {
   /** The JSON text of a Listing. The event loop gets a turn between chunks. */
   async *listing(): AsyncGenerator<string> {
     const revisions = Array.from(this.#sources.revisions.summaries());
-    yield `${JSON.stringify(this.#stamp()).slice(0, -1)},"revisions":[`;
+    yield `${JSON.stringify(this.#responder()).slice(0, -1)},"revisions":[`;
     for (let start = 0; start < revisions.length; start += ROWS_PER_CHUNK) {
       await nextTurn();
       const rows = revisions.slice(start, start + ROWS_PER_CHUNK).map(rowOf);
@@ -72,7 +72,7 @@ export class StatusApi {
     yield ']}';
   }
 
-  revision(key: string): Explained | Refusal {
+  revision(key: string): Explained | ErrorBody {
     const revision = this.#sources.revisions.detail(key);
     if (!revision) {
       const holder = this.#sources.holderOf(key);
@@ -81,11 +81,11 @@ export class StatusApi {
         holder: holder === this.#sources.podName ? undefined : holder,
       };
     }
-    const stamp = this.#stamp();
-    return { ...stamp, explanation: explain(revision, stamp), revision };
+    const responder = this.#responder();
+    return { ...responder, explanation: explain(revision, responder), revision };
   }
 
-  #stamp(): Stamp {
+  #responder(): Responder {
     const { podName, shadow, health } = this.#sources;
     return { podName, shadow, ready: health.ready(), now: Math.round(this.#clock.now()) };
   }

@@ -2,7 +2,7 @@
 import { REASONS } from '../autoscaler/reasons.ts';
 import type { SettingOrigin } from '../config/types.ts';
 import type { RevisionDetail } from '../controller/snapshot.ts';
-import type { Explanation, Stamp } from './answers.ts';
+import type { Explanation, Responder } from './answers.ts';
 import { amount, counted, duration, keyOf, SHADOW_BLIND_SPOTS } from './words.ts';
 
 const SOURCES: readonly [SettingOrigin['source'], string][] = [
@@ -11,7 +11,7 @@ const SOURCES: readonly [SettingOrigin['source'], string][] = [
   ['configmap', 'From ConfigMaps'],
 ];
 
-export function explain(revision: RevisionDetail, { now, shadow }: Stamp): Explanation {
+export function explain(revision: RevisionDetail, { now, shadow }: Responder): Explanation {
   const parts: [label: string, texts: string[]][] = [
     ['Why', [why(revision, now)]],
     ['Load', [load(revision)]],

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { collectGarbage } from '../../src/sandbox/api/collector.ts';
+import { collectGarbage } from '../../src/sandbox/api/garbage-collector.ts';
 import { ApiServer } from '../../src/sandbox/api/server.ts';
 import { VirtualClock } from '../support/virtual-clock.ts';
 

@@ -1,4 +1,4 @@
-import { failure } from '../../src/sandbox/api/refusal.ts';
+import { statusOf } from '../../src/sandbox/api/status-error.ts';
 import type { ApiServer } from '../../src/sandbox/api/server.ts';
 import { parseTarget } from '../../src/sandbox/api/target.ts';
 import type { ApiRequest, ApiResponse, ApiTransport } from '../../src/kube/transport.ts';
@@ -106,7 +106,7 @@ export class MemoryApi {
         if (!fault.status) return serve(exchange);
         call.status = fault.status;
         const { status, retryAfterMs, message = 'an injected fault' } = fault;
-        const body = failure({ code: status, reason: '', message });
+        const body = statusOf({ code: status, reason: '', message });
         exchange.answer({ status, body: JSON.stringify(body), retryAfterMs });
       });
     });

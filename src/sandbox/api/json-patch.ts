@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { Refusal } from './refusal.ts';
+import { StatusError } from './status-error.ts';
 import type { Fields } from './store.ts';
 
 export const isFields = (value: unknown): value is Fields =>
@@ -7,13 +7,13 @@ export const isFields = (value: unknown): value is Fields =>
 
 /** Applies the part of JSON Patch that the controller uses: `test` and `add` on object members. */
 export function applyPatch(document: unknown, patch: unknown): unknown {
-  if (!Array.isArray(patch)) throw new Refusal(400, 'a JSON Patch must be an array');
+  if (!Array.isArray(patch)) throw new StatusError(400, 'a JSON Patch must be an array');
   return patch.reduce(applyStep, document);
 }
 
 function applyStep(document: unknown, step: unknown): unknown {
   if (!isFields(step) || typeof step['path'] !== 'string') {
-    throw new Refusal(400, 'each JSON Patch operation needs a path');
+    throw new StatusError(400, 'each JSON Patch operation needs a path');
   }
   const { op, path, value } = step;
   const keys = path
@@ -21,14 +21,14 @@ function applyStep(document: unknown, step: unknown): unknown {
     .slice(1)
     .map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
   if (op === 'add') return add(document, keys, value);
-  if (op !== 'test') throw new Refusal(400, `unsupported operation ${JSON.stringify(op)}`);
+  if (op !== 'test') throw new StatusError(400, `unsupported operation ${JSON.stringify(op)}`);
   const found = keys.reduce((part, key) => (isFields(part) ? part[key] : undefined), document);
   if (isDeepStrictEqual(found ?? null, value)) return document;
-  throw new Refusal(422, `the server rejected our request: testing value ${path} failed`);
+  throw new StatusError(422, `the server rejected our request: testing value ${path} failed`);
 }
 
 function add(part: unknown, [key, ...rest]: string[], value: unknown): unknown {
   if (key === undefined) return value;
-  if (!isFields(part)) throw new Refusal(422, `add operation does not apply: no parent of ${key}`);
+  if (!isFields(part)) throw new StatusError(422, `add operation does not apply: no parent of ${key}`);
   return { ...part, [key]: add(part[key], rest, value) };
 }

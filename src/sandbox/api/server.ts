@@ -1,7 +1,7 @@
 import type { ApiResponse } from '../../kube/transport.ts';
 import type { Clock } from '../../runtime/clock.ts';
 import { applyPatch, isFields } from './json-patch.ts';
-import { failure, Refusal } from './refusal.ts';
+import { statusOf, StatusError } from './status-error.ts';
 import { Store, type Draft, type Stored } from './store.ts';
 import { parseTarget, selectorOf, type Target } from './target.ts';
 import { startWatch, type WatchSink } from './watch.ts';
@@ -13,13 +13,13 @@ export interface ServerRequest {
 }
 
 /** The rest of a paged list, as it was when the first page was asked for. */
-interface Listing {
+interface PagedList {
   readonly version: number;
   readonly items: readonly Stored[];
 }
 
 /** Several replicas may each page through every resource at once. Past this, the oldest gets 410. */
-const MAX_LISTINGS = 64;
+const MAX_PAGED_LISTS = 64;
 /** The real server expires Events after an hour. */
 const MAX_EVENTS = 1000;
 
@@ -27,8 +27,8 @@ const MAX_EVENTS = 1000;
 export class ApiServer {
   readonly store: Store;
   readonly #clock: Clock;
-  readonly #listings = new Map<string, Listing>();
-  #listingCount = 0;
+  readonly #pagedLists = new Map<string, PagedList>();
+  #listCount = 0;
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -40,7 +40,7 @@ export class ApiServer {
       const answer = this.#route(method, parseTarget(path), parseBody(body));
       return { status: method === 'POST' ? 201 : 200, body: JSON.stringify(answer) };
     } catch (error) {
-      return refuse(error);
+      return errorResponse(error);
     }
   }
 
@@ -49,14 +49,14 @@ export class ApiServer {
     try {
       return startWatch({ store: this.store, clock: this.#clock }, parseTarget(path), sink);
     } catch (error) {
-      return refuse(error);
+      return errorResponse(error);
     }
   }
 
   /** Old versions and continue tokens get 410 from now on. Open watches go on. */
   compact(): void {
     this.store.compact();
-    this.#listings.clear();
+    this.#pagedLists.clear();
   }
 
   #route(method: string, target: Target, body: unknown): unknown {
@@ -67,12 +67,12 @@ export class ApiServer {
     const key = `${namespace}/${name}`;
     const object = this.store.get(resource, key);
     if (!object || !['', 'status', 'scale'].includes(subresource)) {
-      throw new Refusal(404, `${resource} "${name}" not found`);
+      throw new StatusError(404, `${resource} "${name}" not found`);
     }
     const show = (stored: Stored): Draft => (subresource === 'scale' ? scaleOf(stored) : stored);
     if (method === 'GET') return show(object);
     if (method === 'DELETE') return this.store.delete(resource, key);
-    if (method !== 'PUT' && method !== 'PATCH') throw new Refusal(405, `cannot ${method} here`);
+    if (method !== 'PUT' && method !== 'PATCH') throw new StatusError(405, `cannot ${method} here`);
 
     const draft = asDraft(method === 'PUT' ? body : applyPatch(show(object), body), target);
     const { uid, resourceVersion } = draft.metadata as Partial<Stored['metadata']>;
@@ -80,7 +80,7 @@ export class ApiServer {
       (uid && uid !== object.metadata.uid) ||
       (resourceVersion && resourceVersion !== object.metadata.resourceVersion)
     ) {
-      throw new Refusal(409, `cannot update ${resource} "${name}": the object has been modified`);
+      throw new StatusError(409, `cannot update ${resource} "${name}": the object has been modified`);
     }
     return show(
       this.store.update(resource, key, () => merge(object, draft, subresource)) ?? object,
@@ -92,12 +92,12 @@ export class ApiServer {
     const { status: _ignored, ...fields } = asDraft(body, target);
     const { generateName } = fields.metadata as { generateName?: string };
     const name = fields.metadata.name || (generateName && `${generateName}${this.store.version}`);
-    if (!name) throw new Refusal(422, 'metadata.name or metadata.generateName is required');
+    if (!name) throw new StatusError(422, 'metadata.name or metadata.generateName is required');
     const created = this.store.create(resource, {
       ...fields,
       metadata: { ...fields.metadata, name },
     });
-    if (!created) throw new Refusal(409, `${resource} "${name}" already exists`, 'AlreadyExists');
+    if (!created) throw new StatusError(409, `${resource} "${name}" already exists`, 'AlreadyExists');
     if (resource === 'events') {
       const events = this.store.objects(resource);
       const [oldest] = events.keys();
@@ -108,49 +108,49 @@ export class ApiServer {
 
   #list(target: Target): object {
     const token = target.query.get('continue');
-    const [id = '', offset = '0'] = token ? token.split('-') : [String(this.#listingCount++)];
-    const listing = token
-      ? this.#listings.get(id)
+    const [id = '', offset = '0'] = token ? token.split('-') : [String(this.#listCount++)];
+    const list = token
+      ? this.#pagedLists.get(id)
       : {
           version: this.store.version,
           items: [...this.store.objects(target.resource).values()].filter(selectorOf(target)),
         };
-    if (!listing) throw new Refusal(410, 'the provided continue parameter is too old');
+    if (!list) throw new StatusError(410, 'the provided continue parameter is too old');
 
     const end = Number(offset) + (Number(target.query.get('limit')) || Infinity);
-    const more = end < listing.items.length;
-    if (more) this.#listings.set(id, listing);
-    else this.#listings.delete(id);
-    const [oldest] = this.#listings.keys();
-    if (oldest && this.#listings.size > MAX_LISTINGS) this.#listings.delete(oldest);
+    const more = end < list.items.length;
+    if (more) this.#pagedLists.set(id, list);
+    else this.#pagedLists.delete(id);
+    const [oldest] = this.#pagedLists.keys();
+    if (oldest && this.#pagedLists.size > MAX_PAGED_LISTS) this.#pagedLists.delete(oldest);
     return {
       kind: 'List',
       apiVersion: 'v1',
       metadata: {
-        resourceVersion: String(listing.version),
+        resourceVersion: String(list.version),
         continue: more ? `${id}-${end}` : undefined,
       },
-      items: listing.items.slice(Number(offset), end),
+      items: list.items.slice(Number(offset), end),
     };
   }
 }
 
-function refuse(error: unknown): ApiResponse {
-  if (!(error instanceof Refusal)) throw error;
-  return { status: error.code, body: JSON.stringify(failure(error)) };
+function errorResponse(error: unknown): ApiResponse {
+  if (!(error instanceof StatusError)) throw error;
+  return { status: error.code, body: JSON.stringify(statusOf(error)) };
 }
 
 function parseBody(body: string | undefined): unknown {
   try {
     return body ? JSON.parse(body) : undefined;
   } catch {
-    throw new Refusal(400, 'the body is not JSON');
+    throw new StatusError(400, 'the body is not JSON');
   }
 }
 
 function asDraft(body: unknown, { namespace }: Target): Draft {
   if (!isFields(body) || !isFields(body['metadata'])) {
-    throw new Refusal(422, 'the object has no metadata');
+    throw new StatusError(422, 'the object has no metadata');
   }
   return { ...body, metadata: { ...body['metadata'], namespace } } as Draft;
 }
@@ -177,7 +177,7 @@ function merge(object: Stored, draft: Draft, subresource: string): Draft {
   }
   const replicas = draft.spec?.['replicas'] ?? 0;
   if (!Number.isInteger(replicas) || Number(replicas) < 0) {
-    throw new Refusal(422, 'spec.replicas must be an integer of at least 0');
+    throw new StatusError(422, 'spec.replicas must be an integer of at least 0');
   }
   return { ...object, spec: { ...object.spec, replicas } };
 }

@@ -49,7 +49,7 @@ interface Collection {
 }
 
 /** Per resource. Enough for a watch to resume after a burst, as with the real watch cache. */
-const HISTORY = 5000;
+const MAX_HISTORY = 5000;
 
 /** RFC 3339 in whole seconds, as Kubernetes writes times. */
 export const timestamp = (ms: number): string => `${new Date(ms).toISOString().slice(0, 19)}Z`;
@@ -146,8 +146,8 @@ export class Store {
     else collection.objects.set(keyOfObject(object), object);
     const change = { resource, version: ++this.#version, type, object, previous };
     // Trimmed in halves, so that a write does not pay for moving the whole array.
-    if (collection.history.push(change) > 2 * HISTORY) {
-      collection.compactedAt = collection.history.splice(0, HISTORY).at(-1)?.version ?? 0;
+    if (collection.history.push(change) > 2 * MAX_HISTORY) {
+      collection.compactedAt = collection.history.splice(0, MAX_HISTORY).at(-1)?.version ?? 0;
     }
     for (const listener of this.#listeners) listener(change);
     for (const listener of collection.listeners) listener(change);

@@ -1,4 +1,4 @@
-import { Refusal } from './refusal.ts';
+import { StatusError } from './status-error.ts';
 import type { Fields, Stored } from './store.ts';
 
 /** What a request's path names. Absent parts are empty. */
@@ -16,7 +16,7 @@ const PATH =
 
 export function parseTarget(path: string): Target {
   const [, namespace = '', resource, name = '', subresource = '', query] = PATH.exec(path) ?? [];
-  if (!resource) throw new Refusal(404, 'the server could not find the requested resource');
+  if (!resource) throw new StatusError(404, 'the server could not find the requested resource');
   return { resource, namespace, name, subresource, query: new URLSearchParams(query) };
 }
 
@@ -42,7 +42,7 @@ function termsOf(text: string | null, read: (object: Stored, key: string) => unk
   // Commas inside parentheses belong to a set.
   return text.split(/,(?![^(]*\))/).map((term) => {
     const [, absent, key, comparison, value, membership, set] = TERM.exec(term.trim()) ?? [];
-    if (!key) throw new Refusal(400, `unable to parse selector ${JSON.stringify(term)}`);
+    if (!key) throw new StatusError(400, `unable to parse selector ${JSON.stringify(term)}`);
     const values: unknown[] | undefined = (value ?? set)?.split(',').map((item) => item.trim());
     if (!values) return (object) => (read(object, key) === undefined) === (absent === '!');
     const negated = comparison === '!=' || membership === 'notin';

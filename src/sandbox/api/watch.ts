@@ -1,5 +1,5 @@
 import { every, type Clock, type Timer } from '../../runtime/clock.ts';
-import { failure, Refusal } from './refusal.ts';
+import { statusOf, StatusError } from './status-error.ts';
 import type { Change, Store } from './store.ts';
 import { selectorOf, type Target } from './target.ts';
 
@@ -33,7 +33,7 @@ export function startWatch(
   if (from > 0) {
     const missed = store.changesSince(resource, from);
     if (!missed) {
-      send('ERROR', failure(new Refusal(410, `too old resource version: ${from}`)));
+      send('ERROR', statusOf(new StatusError(410, `too old resource version: ${from}`)));
       sink.end();
       return () => {};
     }

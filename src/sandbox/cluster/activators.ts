@@ -15,7 +15,7 @@ export class Activators {
   readonly #flows = new Map<Destination, Load>();
   #running: readonly Activator[] = [];
   #started = 0;
-  #turn = 0;
+  #roundRobin = 0;
   #lastArrival = 0;
 
   constructor(clock: Clock, count: number) {
@@ -53,7 +53,7 @@ export class Activators {
 
   /** A single request arrives at the next process in turn. Returns the function that ends it. */
   begin(revision: Destination): (() => void) | undefined {
-    return this.#running[this.#turn++ % this.#running.length]?.begin(revision);
+    return this.#running[this.#roundRobin++ % this.#running.length]?.begin(revision);
   }
 
   #rebalance(running: readonly Activator[]): void {

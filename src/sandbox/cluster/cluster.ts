@@ -1,6 +1,6 @@
 import type { Strings } from '../../kube/views.ts';
 import type { Clock, Random } from '../../runtime/clock.ts';
-import { collectGarbage } from '../api/collector.ts';
+import { collectGarbage } from '../api/garbage-collector.ts';
 import { ApiServer } from '../api/server.ts';
 import { keyOfObject, type Fields, type Store } from '../api/store.ts';
 import { Activators } from './activators.ts';
@@ -75,7 +75,7 @@ export class Cluster {
     collectGarbage(this.store, clock, () => this.lagMs());
     for (const resource of ['deployments', 'serverlessservices']) {
       this.store.subscribe(resource, ({ object }) => {
-        this.revisions.get(keyOfObject(object).replace(/-deployment$/, ''))?.touch();
+        this.revisions.get(keyOfObject(object).replace(/-deployment$/, ''))?.enqueue();
       });
     }
     for (const name of CONFIG_MAPS) this.configure(`config-${name}`, {});
@@ -98,18 +98,18 @@ export class Cluster {
     if (this.revisions.has(`${namespace}/${name}`)) throw new Error(`${name} already exists`);
     const serial = this.#revisionsAdded++;
     const labels = manifests.revisionLabels(name, `revision-${serial}`);
-    const naming = { namespace, name, labels };
+    const meta = { namespace, name, labels };
     const revision = new Revision(this, {
-      ...naming,
+      ...meta,
       concurrency,
       publicIp: this.#addresses.service(2 * serial),
       privateIp: this.#addresses.service(2 * serial + 1),
     });
     this.revisions.set(revision.key, revision);
     this.serviceAt.set(revision.privateIp, revision);
-    this.store.create('deployments', manifests.deployment(naming, replicas, this.podSpec));
-    this.store.create('podautoscalers', manifests.podAutoscaler(naming, concurrency, annotations));
-    if (options.running) revision.warmUp();
+    this.store.create('deployments', manifests.deployment(meta, replicas, this.podSpec));
+    this.store.create('podautoscalers', manifests.podAutoscaler(meta, concurrency, annotations));
+    if (options.running) revision.createRunningPods();
     if (options.requestMs) revision.requestMs = options.requestMs;
     if (options.share) revision.share = options.share;
     revision.demand = options.demand ?? 0;
@@ -121,21 +121,21 @@ export class Cluster {
     this.serviceAt.delete(revision.privateIp);
     this.store.delete('podautoscalers', revision.key);
     this.store.delete('deployments', revision.deploymentKey);
-    revision.retire();
+    revision.shutDown();
   }
 
   newPod(prefix: string): Pod {
     const serial = this.podsStarted++;
     const ip = this.#addresses.pod(serial);
-    const bornAt = this.clock.now();
-    const queueProxy = new QueueProxy(bornAt, phaseOf(serial));
-    return { name: `${prefix}-${serial}`, ip, bornAt, queueProxy, state: 'pending', silent: false };
+    const createdAt = this.clock.now();
+    const queueProxy = new QueueProxy(createdAt, phaseOf(serial));
+    return { name: `${prefix}-${serial}`, ip, createdAt, queueProxy, state: 'pending', silent: false };
   }
 
   /** A pod has become ready or unready, or is gone. */
   podChanged(pod: Pod, revision: Revision): void {
     if (pod.state === 'gone') this.podAt.delete(pod.ip);
     else this.podAt.set(pod.ip, { pod, revision });
-    revision.touch();
+    revision.enqueue();
   }
 }

@@ -2,7 +2,7 @@
 import type { Strings } from '../../kube/views.ts';
 import { timestamp, type Draft, type Fields } from '../api/store.ts';
 
-export interface Naming {
+export interface ObjectMeta {
   readonly namespace: string;
   readonly name: string;
   readonly labels: Strings;
@@ -23,11 +23,11 @@ export function revisionLabels(name: string, uid: string): Strings {
 
 export const deploymentName = (revision: string): string => `${revision}-deployment`;
 
-export const deployment = (naming: Naming, replicas: number, pod: Fields): Draft => ({
+export const deployment = (meta: ObjectMeta, replicas: number, pod: Fields): Draft => ({
   apiVersion: 'apps/v1',
   kind: 'Deployment',
-  metadata: { ...naming, name: deploymentName(naming.name) },
-  spec: { replicas, template: { metadata: { labels: naming.labels }, spec: pod } },
+  metadata: { ...meta, name: deploymentName(meta.name) },
+  spec: { replicas, template: { metadata: { labels: meta.labels }, spec: pod } },
 });
 
 /** A key without a prefix of its own gets Knative's. */
@@ -40,14 +40,14 @@ export const prefixed = (annotations: Strings): Strings =>
   );
 
 export const podAutoscaler = (
-  naming: Naming,
+  meta: ObjectMeta,
   concurrency: number,
   annotations: Strings,
 ): Draft => ({
   apiVersion: 'autoscaling.internal.knative.dev/v1alpha1',
   kind: 'PodAutoscaler',
   metadata: {
-    ...naming,
+    ...meta,
     annotations: prefixed({ class: 'kpa.autoscaling.knative.dev', ...annotations }),
   },
   spec: {
@@ -57,12 +57,12 @@ export const podAutoscaler = (
     scaleTargetRef: {
       apiVersion: 'apps/v1',
       kind: 'Deployment',
-      name: deploymentName(naming.name),
+      name: deploymentName(meta.name),
     },
   },
 });
 
-export const pendingPod = (metadata: Naming, spec: Fields): Draft => ({
+export const pendingPod = (metadata: ObjectMeta, spec: Fields): Draft => ({
   apiVersion: 'v1',
   kind: 'Pod',
   metadata,

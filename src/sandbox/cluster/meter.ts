@@ -25,7 +25,7 @@ export const lastTick = (now: number, phaseMs: number): number =>
 /** Measures a steady flow of requests, and single requests on top of it, period by period. */
 export class Meter {
   #flow = NO_LOAD;
-  #singles = 0;
+  #singleRequests = 0;
   #requestMs = 0;
   #arrivals = 0;
   #openedAt: number;
@@ -40,7 +40,7 @@ export class Meter {
   }
 
   get inFlight(): number {
-    return this.#flow.concurrency + this.#singles;
+    return this.#flow.concurrency + this.#singleRequests;
   }
 
   setFlow(flow: Load, now: number): void {
@@ -51,7 +51,7 @@ export class Meter {
   /** A single request begins (1) or ends (-1). */
   count(change: 1 | -1, now: number): void {
     this.#countTo(now);
-    this.#singles += change;
+    this.#singleRequests += change;
     if (change > 0) this.#arrivals++;
   }
 

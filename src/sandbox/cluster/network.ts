@@ -49,20 +49,20 @@ export class Network {
   }
 
   resolve(name: string): string | undefined {
-    const revision = this.#named(name);
+    const revision = this.#revisionOfHost(name);
     return name.includes('-private.') ? revision?.privateIp : revision?.publicIp;
   }
 
   /** Whether the activator, and not a queue-proxy, answers a probe of that public Service. */
   probe(host: string): boolean {
-    return this.#named(host)?.proxied ?? false;
+    return this.#revisionOfHost(host)?.proxied ?? false;
   }
 
   scrape(connection: Connection, request: ScrapeRequest): Answer {
     this.counts.scrapes++;
     const { mesh } = this;
     const reached =
-      mesh === 'none' ? this.#plain(connection) : this.#throughSidecar(mesh, connection, request);
+      mesh === 'none' ? this.#withoutSidecar(connection) : this.#throughSidecar(mesh, connection, request);
     if ('kind' in reached) return reached;
     const { pod, revision } = reached;
     if (pod.silent) return { kind: 'hang' };
@@ -71,7 +71,7 @@ export class Network {
     );
   }
 
-  #plain(connection: Connection): Endpoint | Answer {
+  #withoutSidecar(connection: Connection): Endpoint | Answer {
     const { serviceAt, podAt } = this.#cluster;
     const service = serviceAt.get(connection.ip);
     connection.pinned ??= service ? this.#anyPodOf(service) : podAt.get(connection.ip);
@@ -86,11 +86,11 @@ export class Network {
     { ip }: Connection,
     { host, passthrough }: ScrapeRequest,
   ): Endpoint | Answer {
-    const service = this.#named(host);
+    const service = this.#revisionOfHost(host);
     (service ? this.sidecarServices : this.sidecarAddresses).add(host);
     const dialled = this.#cluster.podAt.get(ip);
-    const refusal = service ? undefined : UNROUTED_STATUS[mesh];
-    if (refusal) return { kind: 'status', status: refusal };
+    const errorStatus = service ? undefined : UNROUTED_STATUS[mesh];
+    if (errorStatus) return { kind: 'status', status: errorStatus };
     const keepsAddress = !service || (passthrough && this.passthroughRoute && dialled);
     return (keepsAddress ? dialled : this.#anyPodOf(service)) ?? { kind: 'status', status: 503 };
   }
@@ -100,7 +100,7 @@ export class Network {
     return pod && { pod, revision };
   }
 
-  #named(host: string): Revision | undefined {
+  #revisionOfHost(host: string): Revision | undefined {
     const [service = '', namespace = ''] = host.split(/[.:]/, 2);
     return this.#cluster.revisions.get(`${namespace}/${service.replace(/-private$/, '')}`);
   }

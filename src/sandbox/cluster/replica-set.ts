@@ -7,7 +7,7 @@ import type { Revision } from './revision.ts';
 export interface Pod {
   readonly name: string;
   readonly ip: string;
-  readonly bornAt: number;
+  readonly createdAt: number;
   readonly queueProxy: QueueProxy;
   state: 'pending' | 'ready' | 'unready' | 'terminating' | 'gone';
   /** While set, scrapes of this pod hang. It still serves requests. */
@@ -46,14 +46,14 @@ export class ReplicaSet {
   kill(): void {
     const pod = this.pods.shift();
     if (pod) this.#remove(pod);
-    this.#countReady();
+    this.#updateReady();
   }
 
   /** A running pod fails its readiness probe, or passes it again. Other pods are left alone. */
   setReady(pod: Pod, ready: boolean): void {
     if (pod.state !== (ready ? 'unready' : 'ready')) return;
-    this.#report(pod, ready);
-    this.#countReady();
+    this.#writeStatus(pod, ready);
+    this.#updateReady();
   }
 
   #create(): Pod {
@@ -66,13 +66,13 @@ export class ReplicaSet {
   }
 
   #run(batch: readonly Pod[]): void {
-    for (const pod of batch) if (pod.state === 'pending') this.#report(pod, true);
-    this.#countReady();
+    for (const pod of batch) if (pod.state === 'pending') this.#writeStatus(pod, true);
+    this.#updateReady();
   }
 
-  #report(pod: Pod, ready: boolean): void {
+  #writeStatus(pod: Pod, ready: boolean): void {
     pod.state = ready ? 'ready' : 'unready';
-    const status = runningStatus(pod.ip, pod.bornAt, ready, this.#cluster.clock.now());
+    const status = runningStatus(pod.ip, pod.createdAt, ready, this.#cluster.clock.now());
     this.#cluster.store.update('pods', this.#key(pod), (object) => ({ ...object, status }));
     this.#cluster.podChanged(pod, this.#revision);
   }
@@ -91,7 +91,7 @@ export class ReplicaSet {
       }));
     }
     this.pods = this.pods.filter((pod) => pod.state !== 'terminating');
-    this.#countReady();
+    this.#updateReady();
     clock.after(DRAIN_MS, () => batch.forEach((pod) => this.#remove(pod)));
   }
 
@@ -101,7 +101,7 @@ export class ReplicaSet {
     this.#cluster.podChanged(pod, this.#revision);
   }
 
-  #countReady(): void {
+  #updateReady(): void {
     this.ready = this.pods.filter((pod) => pod.state === 'ready');
   }
 

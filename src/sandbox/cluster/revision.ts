@@ -2,12 +2,12 @@ import { keyOf, type Stat } from '../../protocol/stat.ts';
 import { seededRandom } from '../../runtime/random.ts';
 import { timestamp, type Stored } from '../api/store.ts';
 import type { Cluster } from './cluster.ts';
-import { conditionOf, deploymentName, type Naming, type RawCondition } from './manifests.ts';
+import { conditionOf, deploymentName, type ObjectMeta, type RawCondition } from './manifests.ts';
 import { ReplicaSet, type Pod } from './replica-set.ts';
 import type { Share } from './shares.ts';
 import { Traffic } from './traffic.ts';
 
-interface RevisionSpec extends Naming {
+interface RevisionSpec extends ObjectMeta {
   readonly concurrency: number;
   readonly publicIp: string;
   readonly privateIp: string;
@@ -18,7 +18,7 @@ export class Revision {
   readonly namespace: string;
   readonly name: string;
   readonly key: string;
-  readonly labels: Naming['labels'];
+  readonly labels: ObjectMeta['labels'];
   readonly publicIp: string;
   readonly privateIp: string;
   /** The container concurrency; 0 is no limit. */
@@ -30,7 +30,7 @@ export class Revision {
   readonly #traffic: Traffic;
   #proxied = true;
   #routingStuck = false;
-  #phase: 'settled' | 'due' | 'removed' = 'settled';
+  #phase: 'idle' | 'queued' | 'removed' = 'idle';
 
   constructor(cluster: Cluster, spec: RevisionSpec) {
     this.namespace = spec.namespace;
@@ -70,7 +70,7 @@ export class Revision {
   /** While set, requests that go straight to pods keep doing so, whatever the SKS says. */
   set routingStuck(stuck: boolean) {
     this.#routingStuck = stuck;
-    this.touch();
+    this.enqueue();
   }
 
   /** Whether requests really pass through the activator now. */
@@ -130,13 +130,13 @@ export class Revision {
       proxiedConcurrency: proxied.concurrency * factor,
       requests: (direct.requests + proxied.requests) * factor,
       proxiedRequests: proxied.requests * factor,
-      uptimeSeconds: (now - pod.bornAt) / 1000,
+      uptimeSeconds: (now - pod.createdAt) / 1000,
       timestamp: 0,
     };
   }
 
   /** Gives it its pods without a start delay. */
-  warmUp(): void {
+  createRunningPods(): void {
     this.#replicaSet.resize(this.replicas, true);
   }
 
@@ -155,13 +155,13 @@ export class Revision {
   }
 
   /** Something changed that the ReplicaSet or the SKS controller may have to act on. */
-  touch(): void {
-    if (this.#phase !== 'settled') return;
-    this.#phase = 'due';
+  enqueue(): void {
+    if (this.#phase !== 'idle') return;
+    this.#phase = 'queued';
     this.#cluster.clock.after(this.#cluster.lagMs(), () => this.#reconcile());
   }
 
-  retire(): void {
+  shutDown(): void {
     this.#phase = 'removed';
     this.#replicaSet.resize(0);
     this.#traffic.stop();
@@ -174,12 +174,12 @@ export class Revision {
     const noPods = this.ready.length === 0;
     const asked = noPods || sks?.spec?.['mode'] !== 'Serve';
     if (!asked || noPods || !this.#routingStuck) this.#proxied = asked;
-    if (sks) this.#reportRoute(sks, asked);
+    if (sks) this.#writeSksStatus(sks, asked);
     this.#traffic.spread();
-    this.#phase = 'settled';
+    this.#phase = 'idle';
   }
 
-  #reportRoute(sks: Stored, proxied: boolean): void {
+  #writeSksStatus(sks: Stored, proxied: boolean): void {
     const { clock, store } = this.#cluster;
     const serving = this.ready.length > 0 ? 'True' : 'Unknown';
     const condition = (type: string, status: string): RawCondition => {

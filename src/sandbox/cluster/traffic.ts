@@ -19,7 +19,7 @@ export class Traffic {
   #loaded: readonly Pod[] = [];
   /** Single requests that wait at an activator for a ready pod. */
   readonly #waiting: { serve(): void; abandon(): void }[] = [];
-  #turn = 0;
+  #roundRobin = 0;
 
   constructor(clock: Clock, activators: Activators, revision: Revision) {
     this.#clock = clock;
@@ -40,7 +40,7 @@ export class Traffic {
     }
     this.#loaded = [...pods];
 
-    const held = this.#holdOnUnreadyPods(now);
+    const held = this.#keepOnUnreadyPods(now);
     const moving = Math.max(0, this.demand - held.direct - held.proxied);
     const weights = ready.map((_, index) => this.share(index, ready.length));
     const total = weights.reduce((sum, weight) => sum + weight, 0);
@@ -65,7 +65,7 @@ export class Traffic {
     const leaveActivator = viaActivator ? this.#activators.begin(this.#revision) : undefined;
     const serve = (): void => {
       const { ready } = this.#revision;
-      const pod = ready[this.#turn++ % ready.length];
+      const pod = ready[this.#roundRobin++ % ready.length];
       if (!pod) return void this.#waiting.push({ serve, abandon: () => leaveActivator?.() });
       pod.queueProxy.count(route, 1, this.#clock.now());
       this.#clock.after(durationMs, () => {
@@ -88,7 +88,7 @@ export class Traffic {
   }
 
   /** A pod that lost its readiness gets no new request, and keeps its own while the demand lasts. */
-  #holdOnUnreadyPods(now: number): { direct: number; proxied: number } {
+  #keepOnUnreadyPods(now: number): { direct: number; proxied: number } {
     const held = { direct: 0, proxied: 0 };
     for (const { state, queueProxy } of this.#revision.pods) {
       if (state !== 'unready') continue;

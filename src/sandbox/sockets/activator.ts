@@ -17,14 +17,14 @@ export async function linkActivator(
   if (signal.aborted) return;
   do {
     const socket = new WebSocket(`ws://${host}:${port}`);
-    const hangUp = (): void => socket.terminate();
-    signal.addEventListener('abort', hangUp);
+    const disconnect = (): void => socket.terminate();
+    signal.addEventListener('abort', disconnect);
     socket.on('open', () => {
       activator.link = (messages) => socket.send(encodeStatMessages(messages));
     });
     // An error is always followed by a close.
     await new Promise((resolve) => socket.on('error', () => {}).on('close', resolve));
     activator.link = undefined;
-    signal.removeEventListener('abort', hangUp);
+    signal.removeEventListener('abort', disconnect);
   } while (await sleep(clock, RECONNECT_MS, signal));
 }

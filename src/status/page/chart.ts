@@ -17,21 +17,21 @@ const BOTTOM = PODS.top + PODS.height;
 const TICK_GAP = 70;
 const LETTER_WIDTH = 6.5;
 
-export interface Stretch extends HistoryPoint {
+export interface Interval extends HistoryPoint {
   readonly end: number;
 }
 
 /** Each point lasts until the next one, and the last until now. */
-export const stretchesOf = (history: readonly HistoryPoint[], now: number): Stretch[] =>
+export const intervalsOf = (history: readonly HistoryPoint[], now: number): Interval[] =>
   history.map((point, index) => ({ ...point, end: history[index + 1]?.at ?? now }));
 
 /** Joins neighbours that have the same reason. */
-export function byReason(stretches: readonly Stretch[]): Stretch[] {
-  const joined: Stretch[] = [];
-  for (const stretch of stretches) {
+export function mergeByReason(intervals: readonly Interval[]): Interval[] {
+  const joined: Interval[] = [];
+  for (const interval of intervals) {
     const last = joined.at(-1);
-    if (last?.reason === stretch.reason) joined[joined.length - 1] = { ...last, end: stretch.end };
-    else joined.push(stretch);
+    if (last?.reason === interval.reason) joined[joined.length - 1] = { ...last, end: interval.end };
+    else joined.push(interval);
   }
   return joined;
 }
@@ -39,33 +39,33 @@ export function byReason(stretches: readonly Stretch[]): Stretch[] {
 export class Chart {
   readonly #svg = byId<SVGSVGElement>('chart');
   readonly #cursor = svgElement({ tag: 'path', attributes: { class: 'cursor' } });
-  #stretches: readonly Stretch[] = [];
+  #intervals: readonly Interval[] = [];
   #now = 0;
   #spanMs = SPAN_MS.least;
   #right = 0;
   /** The time being read. Undefined follows the present. */
-  #readAt: number | undefined;
+  #cursorAt: number | undefined;
 
   start(): void {
     this.#svg.addEventListener('pointermove', ({ clientX }) => {
       const x = clientX - this.#svg.getBoundingClientRect().left;
-      this.#read(this.#now - ((this.#right - x) / (this.#right - LEFT)) * this.#spanMs);
+      this.#moveCursor(this.#now - ((this.#right - x) / (this.#right - LEFT)) * this.#spanMs);
     });
-    this.#svg.addEventListener('pointerleave', () => this.#read(undefined));
-    this.#svg.addEventListener('blur', () => this.#read(undefined));
+    this.#svg.addEventListener('pointerleave', () => this.#moveCursor(undefined));
+    this.#svg.addEventListener('blur', () => this.#moveCursor(undefined));
     this.#svg.addEventListener('keydown', (event) => {
       const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
       if (!step || event.altKey || event.metaKey) return;
       event.preventDefault();
-      this.#read(this.#stretches[Math.max(0, this.#indexRead() + step)]?.at);
+      this.#moveCursor(this.#intervals[Math.max(0, this.#cursorIndex() + step)]?.at);
     });
     new ResizeObserver(() => this.#draw()).observe(this.#svg);
   }
 
-  show(stretches: readonly Stretch[], now: number): void {
-    const ageMs = now - (stretches[0]?.at ?? now);
+  show(intervals: readonly Interval[], now: number): void {
+    const ageMs = now - (intervals[0]?.at ?? now);
     this.#spanMs = Math.min(SPAN_MS.most, Math.max(SPAN_MS.least, ageMs));
-    this.#stretches = stretches.filter(({ end }) => end > now - this.#spanMs);
+    this.#intervals = intervals.filter(({ end }) => end > now - this.#spanMs);
     this.#now = now;
     this.#draw();
   }
@@ -91,11 +91,11 @@ export class Chart {
       podsPlot.series('line', 'want', want),
     ];
     this.#svg.replaceChildren(...shapes.map(svgElement), this.#cursor);
-    this.#read(this.#readAt);
+    this.#moveCursor(this.#cursorAt);
   }
 
   #steps(field: 'load' | 'want' | 'ready'): Step[] {
-    return this.#stretches.map(({ at, end, [field]: value }) => ({
+    return this.#intervals.map(({ at, end, [field]: value }) => ({
       from: this.#x(at),
       to: this.#x(end),
       value,
@@ -108,7 +108,7 @@ export class Chart {
   }
 
   #holds(): Shape[] {
-    const holds = byReason(this.#stretches).filter(({ reason }) => isHold(reason));
+    const holds = mergeByReason(this.#intervals).filter(({ reason }) => isHold(reason));
     return holds.flatMap(({ at, end, reason: text }) => {
       const x = this.#x(at);
       const width = this.#x(end) - x;
@@ -130,15 +130,15 @@ export class Chart {
     });
   }
 
-  #indexRead(): number {
-    return this.#stretches.findLastIndex(({ at }) => at <= (this.#readAt ?? Infinity));
+  #cursorIndex(): number {
+    return this.#intervals.findLastIndex(({ at }) => at <= (this.#cursorAt ?? Infinity));
   }
 
-  #read(at: number | undefined): void {
+  #moveCursor(at: number | undefined): void {
     const past = at !== undefined && at < this.#now ? at : undefined;
-    this.#readAt = past;
+    this.#cursorAt = past;
     this.#cursor.setAttribute('d', past === undefined ? '' : `M${this.#x(past)} 0V${BOTTOM}`);
-    const point = this.#stretches[this.#indexRead()];
+    const point = this.#intervals[this.#cursorIndex()];
     const when = past === undefined ? 'Latest' : `${duration(this.#now - past)} ago`;
     const known = (value: number | undefined): string =>
       value === undefined ? 'unknown' : amount(value);

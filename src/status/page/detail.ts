@@ -1,23 +1,23 @@
 // The pane for one revision.
 import { REASONS } from '../../autoscaler/reasons.ts';
-import type { Explained, Refusal } from '../answers.ts';
+import type { Explained, ErrorBody } from '../answers.ts';
 import { duration } from '../words.ts';
-import { byReason, stretchesOf, type Chart } from './chart.ts';
+import { mergeByReason, intervalsOf, type Chart } from './chart.ts';
 import { byId, setTerms, setText } from './dom.ts';
 
 export function showDetail(answer: Explained, chart: Chart): void {
   const { revision, explanation, now, shadow } = answer;
-  const stretches = stretchesOf(revision.history, now);
+  const intervals = intervalsOf(revision.history, now);
   const rps = revision.settings.metric === 'rps';
   byId('detail-body').hidden = false;
   setText(byId('headline'), explanation.headline);
   setText(byId('legend-load'), rps ? 'Requests a second' : 'Requests in flight');
   setText(byId('legend-want'), shadow ? "tidegate's answer" : 'Wanted pods');
   setText(byId('legend-ready'), shadow ? 'Ready pods, as scaled live' : 'Ready pods');
-  chart.show(stretches, now);
+  chart.show(intervals, now);
   setTerms(byId('explanation'), explanation.lines);
 
-  const reasons = byReason(stretches).map(({ at, end, reason }) => ({
+  const reasons = mergeByReason(intervals).map(({ at, end, reason }) => ({
     label: `${duration(now - at)} ago`,
     text: `${reason}, for ${duration(end - at)}: ${REASONS[reason]}`,
   }));
@@ -29,7 +29,7 @@ export function showDetail(answer: Explained, chart: Chart): void {
   setTerms(byId('settings'), settings);
 }
 
-export function showMissing(key: string, { holder }: Refusal): void {
+export function showMissing(key: string, { holder }: ErrorBody): void {
   const elsewhere = holder ? ` If it exists, it belongs to ${holder}.` : '';
   byId('detail-body').hidden = true;
   setText(byId('headline'), `This replica has no revision ${key}.${elsewhere}`);

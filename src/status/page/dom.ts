@@ -52,4 +52,4 @@ export function setTerms(list: Element, lines: readonly { label: string; text: s
   setChildren(list, terms);
 }
 
-export const grouped = (count: number): string => count.toLocaleString('en');
+export const formatCount = (count: number): string => count.toLocaleString('en');

@@ -4,7 +4,7 @@ import { isHold, REASONS } from '../../autoscaler/reasons.ts';
 import type { Listing, Row } from '../answers.ts';
 import { cellOf, FIGURES, hasPods, titleOf, type Column } from '../columns.ts';
 import { compareNames, duration, keyOf } from '../words.ts';
-import { byId, element, grouped, setText } from './dom.ts';
+import { byId, element, formatCount, setText } from './dom.ts';
 
 /** Few enough to redraw on every key press. */
 const PAGE_SIZE = 100;
@@ -29,7 +29,7 @@ const FAULTS: readonly Reason[] = [
 ];
 const RISING: readonly Reason[] = ['panic', 'backlog', 'activating', 'scale-up-rate'];
 
-function toneOf(reason: Reason): string {
+function cssClassOf(reason: Reason): string {
   if (FAULTS.includes(reason)) return 'bad';
   if (RISING.includes(reason)) return 'rising';
   return isHold(reason) ? 'hold' : '';
@@ -66,7 +66,7 @@ class RowView {
     }
     const left = row.until !== undefined && row.until > now ? ` ${duration(row.until - now)}` : '';
     setText(this.#reason, row.reason + left);
-    this.#reason.className = `tag ${toneOf(row.reason)}`;
+    this.#reason.className = `tag ${cssClassOf(row.reason)}`;
     this.#reason.title = REASONS[row.reason];
   }
 }
@@ -94,10 +94,10 @@ export class RevisionList {
       byId('columns').append(cell);
       button.addEventListener('click', () => this.#sortBy(column));
     }
-    this.#filter.addEventListener('input', () => this.#turnTo(0));
-    this.#view.addEventListener('change', () => this.#turnTo(0));
-    byId('previous').addEventListener('click', () => this.#turnTo(this.#page - 1));
-    byId('next').addEventListener('click', () => this.#turnTo(this.#page + 1));
+    this.#filter.addEventListener('input', () => this.#goToPage(0));
+    this.#view.addEventListener('change', () => this.#goToPage(0));
+    byId('previous').addEventListener('click', () => this.#goToPage(this.#page - 1));
+    byId('next').addEventListener('click', () => this.#goToPage(this.#page + 1));
     document.addEventListener('keydown', (event) => this.#onKey(event));
   }
 
@@ -123,7 +123,7 @@ export class RevisionList {
     const descending = column === this.#order.column ? !this.#order.descending : isFigure;
     this.#order = { column, descending };
     this.#sort();
-    this.#turnTo(0);
+    this.#goToPage(0);
   }
 
   #sort(): void {
@@ -145,7 +145,7 @@ export class RevisionList {
     }
   }
 
-  #turnTo(page: number): void {
+  #goToPage(page: number): void {
     this.#page = page;
     this.#draw();
     this.#body.closest('.scroll')?.scrollTo({ top: 0 });
@@ -167,19 +167,19 @@ export class RevisionList {
     this.#page = Math.max(0, Math.min(this.#page, lastPage));
     const start = this.#page * PAGE_SIZE;
     const rows = matching.slice(start, start + PAGE_SIZE);
-    this.#place(rows, this.#listing.now);
+    this.#drawRows(rows, this.#listing.now);
 
     const none =
       this.#sorted.length > 0 ? 'No revision matches.' : 'This replica has no revisions.';
-    const range = `${grouped(start + 1)}–${grouped(start + rows.length)}`;
-    setText(byId('count'), rows.length > 0 ? `${range} of ${grouped(matching.length)}` : none);
+    const range = `${formatCount(start + 1)}–${formatCount(start + rows.length)}`;
+    setText(byId('count'), rows.length > 0 ? `${range} of ${formatCount(matching.length)}` : none);
     // A button that is truly disabled would drop the keyboard's focus.
     byId('previous').ariaDisabled = String(this.#page === 0);
     byId('next').ariaDisabled = String(this.#page >= lastPage);
     byId('previous').hidden = byId('next').hidden = lastPage < 1;
   }
 
-  #place(rows: readonly Row[], now: number): void {
+  #drawRows(rows: readonly Row[], now: number): void {
     const focused = document.activeElement;
     const drawn = new Map<string, RowView>();
     rows.forEach((row, index) => {

@@ -1,5 +1,5 @@
 // Polls the status API and hands the answers to the parts of the page.
-import type { Explained, Listing, Overview, Refusal, Row } from '../answers.ts';
+import type { Explained, Listing, Overview, ErrorBody, Row } from '../answers.ts';
 import { keyOf } from '../words.ts';
 import { Chart } from './chart.ts';
 import { showDetail, showMissing } from './detail.ts';
@@ -22,13 +22,13 @@ let paused = false;
 let polling = false;
 let timer: number | undefined;
 
-async function get<T>(path: string, alsoFine?: number): Promise<T> {
+async function get<T>(path: string, allowedStatus?: number): Promise<T> {
   const response = await fetch(base + path, { signal: AbortSignal.timeout(DEADLINE_MS) });
-  if (!response.ok && response.status !== alsoFine) throw new Error(`HTTP ${response.status}`);
+  if (!response.ok && response.status !== allowedStatus) throw new Error(`HTTP ${response.status}`);
   return (await response.json()) as T;
 }
 
-function chosen(): string {
+function selectedKey(): string {
   const named = location.hash.slice(1);
   try {
     return decodeURIComponent(named) || fallback;
@@ -48,11 +48,11 @@ function onFailure(error: unknown): void {
 }
 
 async function refreshDetail(): Promise<void> {
-  const key = chosen();
+  const key = selectedKey();
   if (!key) return;
   list.select(key);
-  const answer = await get<Explained | Refusal>(`api/revision?key=${encodeURIComponent(key)}`, 404);
-  if (key !== chosen()) return;
+  const answer = await get<Explained | ErrorBody>(`api/revision?key=${encodeURIComponent(key)}`, 404);
+  if (key !== selectedKey()) return;
   if ('revision' in answer) showDetail(answer, chart);
   else showMissing(key, answer);
 }

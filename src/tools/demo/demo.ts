@@ -5,8 +5,8 @@ import { Cluster, CLUSTER_DOMAIN, SYSTEM_NAMESPACE } from '../../sandbox/cluster
 import { linkActivator } from '../../sandbox/sockets/activator.ts';
 import { backgroundClock, serveCluster, type ServedCluster } from '../../sandbox/sockets/serve.ts';
 import { openScreen } from './screen.ts';
-import { DEMO_CONFIG, Story } from './story.ts';
-import type { Scene } from './view.ts';
+import { DEMO_CONFIG, Scenario } from './scenario.ts';
+import type { DemoState } from './view.ts';
 
 export interface DemoOptions {
   readonly durationMs: number;
@@ -37,14 +37,14 @@ function startEmbedded(cluster: ServedCluster, logFd: number): Promise<App> {
   });
 }
 
-function sceneOf(story: Story, { network }: Cluster, app: App, program: string): Scene {
+function stateOf(scenario: Scenario, { network }: Cluster, app: App, program: string): DemoState {
   const pageUrl = `http://${LOOPBACK}:${app.metricsPort}`;
   const summaries = [...app.revisions.summaries()];
   return {
-    second: story.second,
-    revisions: story.actors.map(({ part, revision, samples }) => ({
+    second: scenario.second,
+    revisions: scenario.revisions.map(({ workload, revision, samples }) => ({
       name: revision.name,
-      about: part.about,
+      about: workload.about,
       load: revision.demand,
       ready: revision.ready.length,
       replicas: revision.replicas,
@@ -54,25 +54,25 @@ function sceneOf(story: Story, { network }: Cluster, app: App, program: string):
     })),
     sidecar: { services: network.sidecarServices.size, addresses: network.sidecarAddresses.size },
     pageUrl,
-    explainCommand: `${program} explain ${story.actors[0]?.revision.key} --url ${pageUrl}`,
+    explainCommand: `${program} explain ${scenario.revisions[0]?.revision.key} --url ${pageUrl}`,
   };
 }
 
-async function play(cluster: Cluster, app: App, options: DemoOptions): Promise<void> {
+async function runScenario(cluster: Cluster, app: App, options: DemoOptions): Promise<void> {
   const { clock } = cluster;
-  const story = new Story(cluster);
-  const scene = (): Scene => sceneOf(story, cluster, app, options.program);
+  const scenario = new Scenario(cluster);
+  const state = (): DemoState => stateOf(scenario, cluster, app, options.program);
   const screen = openScreen(process.stdout);
   const end = clock.now() + options.durationMs;
   try {
-    screen.show(scene());
+    screen.show(state());
     while (clock.now() < end) {
       if (!(await sleep(clock, Math.min(1000, end - clock.now()), options.signal))) break;
-      story.nextSecond();
-      screen.show(scene());
+      scenario.nextSecond();
+      screen.show(state());
     }
   } finally {
-    screen.close(scene());
+    screen.close(state());
   }
 }
 
@@ -91,7 +91,7 @@ export async function runDemo(options: DemoOptions): Promise<void> {
     const link = new AbortController();
     const linked = linkActivator(cluster, app.statsPort, link.signal);
     try {
-      await play(cluster, app, options);
+      await runScenario(cluster, app, options);
     } finally {
       link.abort();
       await Promise.all([linked, app.stop()]);

@@ -1,10 +1,10 @@
 import type { WriteStream } from 'node:tty';
-import { changes, frame, invitation, legend, summary, type Scene } from './view.ts';
+import { changes, frame, usageHints, legend, summary, type DemoState } from './view.ts';
 
 export interface Screen {
-  show(scene: Scene): void;
+  show(state: DemoState): void;
   /** Gives the terminal back, with a summary that stays on it. */
-  close(scene: Scene): void;
+  close(state: DemoState): void;
 }
 
 const ENTER = '\x1b[?1049h\x1b[?25l'; // the alternate screen, without a cursor
@@ -20,16 +20,16 @@ const print = (out: WriteStream, lines: readonly string[]): void =>
   void out.write(lines.map((line) => `${line}\n`).join(''));
 
 function plainScreen(out: WriteStream): Screen {
-  let before: Scene | undefined;
+  let before: DemoState | undefined;
   return {
-    show(scene) {
+    show(state) {
       // Lines for a reader that has stalled would pile up without limit.
       if (out.writableNeedDrain) return;
-      const opening = before ? [] : [...invitation(scene), ...legend(scene)];
-      print(out, [...opening, ...changes(scene, before)]);
-      before = scene;
+      const opening = before ? [] : [...usageHints(state), ...legend(state)];
+      print(out, [...opening, ...changes(state, before)]);
+      before = state;
     },
-    close: (scene) => print(out, summary(scene)),
+    close: (state) => print(out, summary(state)),
   };
 }
 
@@ -42,21 +42,21 @@ function liveScreen(out: WriteStream): Screen {
   // A crash must not leave the terminal without its cursor.
   process.once('exit', leave);
   return {
-    show(scene) {
+    show(state) {
       const { columns, rows } = out;
-      const lines = frame(scene, { columns, rows, colour: out.hasColors() });
-      // Rewriting the invitation would clear a selection that someone is about to copy.
-      const changing = lines.length - invitation(scene).length;
-      const whole = lines.length !== painted.length || scene.second % REPAINT_SECONDS === 0;
+      const lines = frame(state, { columns, rows, colour: out.hasColors() });
+      // Rewriting the usageHints would clear a selection that someone is about to copy.
+      const changing = lines.length - usageHints(state).length;
+      const whole = lines.length !== painted.length || state.second % REPAINT_SECONDS === 0;
       const text = (whole ? lines : lines.slice(0, changing)).map((line) => CLEAR_LINE + line);
       out.write(`${HOME}${whole ? CLEAR_BELOW : ''}${text.join('\n')}`);
       painted = lines;
     },
-    close(scene) {
+    close(state) {
       process.off('exit', leave);
       out.off('resize', repaint);
       leave();
-      print(out, summary(scene));
+      print(out, summary(state));
     },
   };
 }

@@ -2,9 +2,9 @@
 import { isHold, REASONS } from '../../autoscaler/reasons.ts';
 import type { Reason } from '../../autoscaler/plan.ts';
 import { counted } from '../../status/words.ts';
-import type { Sample } from './story.ts';
+import type { Sample } from './scenario.ts';
 
-export interface RevisionScene {
+export interface RevisionState {
   readonly name: string;
   readonly about: string;
   readonly load: number;
@@ -16,9 +16,9 @@ export interface RevisionScene {
   readonly samples: readonly Sample[];
 }
 
-export interface Scene {
+export interface DemoState {
   readonly second: number;
-  readonly revisions: readonly RevisionScene[];
+  readonly revisions: readonly RevisionState[];
   readonly sidecar: { readonly services: number; readonly addresses: number };
   readonly pageUrl: string;
   readonly explainCommand: string;
@@ -38,7 +38,7 @@ const BARS = '▁▂▃▄▅▆▇█';
 /** The width of "  load 123 ", in front of each chart. */
 const GUTTER = 11;
 
-const clockOf = (second: number): string =>
+const formatElapsed = (second: number): string =>
   `${Math.floor(second / 60)}:${String(second % 60).padStart(2, '0')}`;
 
 /** Zero is a dot, so that one pod and no pod look different. */
@@ -47,11 +47,11 @@ function sparkline(values: readonly number[], top: number): string {
   return values.map((value) => (value > 0 ? bar(value) : '·')).join('');
 }
 
-function chart(scene: Scene, revision: RevisionScene, of: keyof Sample, columns: number): Line {
-  const valuesOf = ({ samples }: RevisionScene): number[] =>
+function chart(state: DemoState, revision: RevisionState, of: keyof Sample, columns: number): Line {
+  const valuesOf = ({ samples }: RevisionState): number[] =>
     samples.slice(-Math.max(1, columns - GUTTER)).map((sample) => sample[of]);
   // One scale for all revisions, so that their charts compare.
-  const top = Math.max(1, ...scene.revisions.flatMap(valuesOf));
+  const top = Math.max(1, ...state.revisions.flatMap(valuesOf));
   const now = of === 'load' ? revision.load : revision.ready;
   return [
     ['dim', `  ${of} `],
@@ -67,10 +67,10 @@ function reasonSpan(reason: Reason | undefined): Span {
 }
 
 /** The same block at three heights, tallest first. */
-function blocksOf(scene: Scene, revision: RevisionScene, columns: number): Line[][] {
+function blocksOf(state: DemoState, revision: RevisionState, columns: number): Line[][] {
   const { name, about, reason, podStarts } = revision;
-  const load = chart(scene, revision, 'load', columns);
-  const pods = chart(scene, revision, 'pods', columns);
+  const load = chart(state, revision, 'load', columns);
+  const pods = chart(state, revision, 'pods', columns);
   const title: Line = [
     ['bold', `${name}  `],
     ['dim', about],
@@ -94,15 +94,15 @@ function blocksOf(scene: Scene, revision: RevisionScene, columns: number): Line[
   ];
 }
 
-function sidecarSentence({ sidecar, revisions }: Scene): string {
+function sidecarSentence({ sidecar, revisions }: DemoState): string {
   const pods = revisions.reduce((sum, revision) => sum + revision.podStarts, 0);
   const addresses = `${sidecar.addresses} pod ${sidecar.addresses === 1 ? 'address' : 'addresses'}`;
   return `Sidecar: ${addresses} and ${counted(sidecar.services, 'Service')} remembered, after ${counted(pods, 'pod')}`;
 }
 
-export const invitation = (scene: Scene): string[] => [
-  `Status page: ${scene.pageUrl}`,
-  `Try: ${scene.explainCommand}`,
+export const usageHints = (state: DemoState): string[] => [
+  `Status page: ${state.pageUrl}`,
+  `Try: ${state.explainCommand}`,
 ];
 
 function paint(line: Line, { columns, colour }: Terminal): string {
@@ -116,23 +116,23 @@ function paint(line: Line, { columns, colour }: Terminal): string {
   return parts.join('');
 }
 
-/** One screenful. Only the invitation may wrap, since a cut command would be of no use. */
-export function frame(scene: Scene, terminal: Terminal): string[] {
+/** One screenful. Only the usageHints may wrap, since a cut command would be of no use. */
+export function frame(state: DemoState, terminal: Terminal): string[] {
   const { columns, rows } = terminal;
   const header: Line[] = [
     [
       ['bold', 'tidegate demo  '],
-      ['plain', `${clockOf(scene.second)}  `],
+      ['plain', `${formatElapsed(state.second)}  `],
       ['dim', 'Ctrl-C ends it. A column is a second; waits are shortened.'],
     ],
     [],
   ];
-  const sidecar: Line = [['plain', sidecarSentence(scene)]];
-  const footer = invitation(scene);
+  const sidecar: Line = [['plain', sidecarSentence(state)]];
+  const footer = usageHints(state);
   const footerRows = footer.reduce((sum, text) => sum + Math.ceil(text.length / columns), 0);
   const room = Math.max(0, rows - footerRows);
 
-  const blocks = scene.revisions.map((revision) => blocksOf(scene, revision, columns));
+  const blocks = state.revisions.map((revision) => blocksOf(state, revision, columns));
   const layouts = [0, 1, 2, 3].map((size) => [
     ...header,
     ...blocks.flatMap((sizes) => sizes[size] ?? []),
@@ -143,20 +143,20 @@ export function frame(scene: Scene, terminal: Terminal): string[] {
 }
 
 /** What the plain lines are about. The live view has it beside each chart. */
-export const legend = (scene: Scene): string[] => [
-  ...scene.revisions.map(({ name, about }) => `  ${name}: ${about}`),
+export const legend = (state: DemoState): string[] => [
+  ...state.revisions.map(({ name, about }) => `  ${name}: ${about}`),
   'Load is the requests in flight at that instant. Pods follow averages, and so trail it.',
 ];
 
 /** One line for each revision whose replicas or reason changed. */
-export function changes(scene: Scene, before: Scene | undefined): string[] {
-  const width = Math.max(...scene.revisions.map(({ name }) => name.length));
-  return scene.revisions.flatMap(({ name, load, replicas, reason }, i) => {
+export function changes(state: DemoState, before: DemoState | undefined): string[] {
+  const width = Math.max(...state.revisions.map(({ name }) => name.length));
+  return state.revisions.flatMap(({ name, load, replicas, reason }, i) => {
     const was = before?.revisions[i];
     if (!reason || (was?.replicas === replicas && was.reason === reason)) return [];
     const pods = was && was.replicas !== replicas ? `${was.replicas} -> ${replicas}` : replicas;
     const columns = [
-      clockOf(scene.second),
+      formatElapsed(state.second),
       name.padEnd(width),
       `load ${String(load).padEnd(3)}`,
       `pods ${String(pods).padEnd(8)}`,
@@ -166,10 +166,10 @@ export function changes(scene: Scene, before: Scene | undefined): string[] {
   });
 }
 
-export const summary = (scene: Scene): string[] => [
-  `After ${clockOf(scene.second)}:`,
-  ...scene.revisions.map(
+export const summary = (state: DemoState): string[] => [
+  `After ${formatElapsed(state.second)}:`,
+  ...state.revisions.map(
     ({ name, about, podStarts }) => `  ${name}: ${counted(podStarts, 'pod start')} (${about})`,
   ),
-  sidecarSentence(scene),
+  sidecarSentence(state),
 ];

@@ -1,13 +1,13 @@
 // Asks every replica and merges what they say.
-import type { Explained, Listing, Row, Stamp } from '../../status/answers.ts';
+import type { Explained, Listing, Row, Responder } from '../../status/answers.ts';
 import { compareNames, keyOf } from '../../status/words.ts';
-import type { Found } from './cluster.ts';
-import { inNamespace, inUse, match, nearMisses, type Query } from './lookup.ts';
-import { ExplainError, objectIn, type Replica, type Reply } from './replica.ts';
+import type { Discovery } from './cluster.ts';
+import { inNamespace, inUse, match, similarNames, type Query } from './lookup.ts';
+import { ExplainError, jsonObjectOf, type Replica, type Reply } from './replica.ts';
 
 /** A row, and the replica that decides for it. */
 export interface OwnedRow extends Row {
-  readonly owner: Stamp;
+  readonly owner: Responder;
 }
 
 export type Answer = { readonly warnings: readonly string[] } & (
@@ -16,13 +16,13 @@ export type Answer = { readonly warnings: readonly string[] } & (
   | { readonly explained: readonly Explained[]; readonly unused: readonly string[] }
 );
 
-interface Survey {
+interface MergedListing {
   readonly rows: readonly OwnedRow[];
   readonly replicaOf: ReadonlyMap<string, Replica>;
   readonly warnings: readonly string[];
 }
 
-const listOf = (value: unknown, ...texts: string[]): boolean =>
+const isListWithStrings = (value: unknown, ...texts: string[]): boolean =>
   Array.isArray(value) && value.every((item) => texts.every((t) => typeof item?.[t] === 'string'));
 
 const getRevision = (replica: Replica, key: string): Promise<Reply> =>
@@ -30,8 +30,8 @@ const getRevision = (replica: Replica, key: string): Promise<Reply> =>
 
 async function listingOf(replica: Replica): Promise<Listing> {
   const reply = await replica.get('api/revisions');
-  const answer = objectIn(reply);
-  const valid = listOf(answer?.['revisions'], 'namespace', 'name', 'service', 'reason');
+  const answer = jsonObjectOf(reply);
+  const valid = isListWithStrings(answer?.['revisions'], 'namespace', 'name', 'service', 'reason');
   if (reply.status !== 200 || !valid) throw replica.unexpected(reply);
   return answer as unknown as Listing;
 }
@@ -39,17 +39,17 @@ async function listingOf(replica: Replica): Promise<Listing> {
 async function explanationOf(replica: Replica, key: string): Promise<Explained> {
   const reply = await getRevision(replica, key);
   if (reply.status === 404) throw new ExplainError(`${key} has just gone, or changed replica.`);
-  const answer = objectIn(reply) as Partial<Explained> | undefined;
+  const answer = jsonObjectOf(reply) as Partial<Explained> | undefined;
   const { headline, lines } = answer?.explanation ?? {};
-  if (typeof headline !== 'string' || !listOf(lines, 'label', 'text')) {
+  if (typeof headline !== 'string' || !isListWithStrings(lines, 'label', 'text')) {
     throw replica.unexpected(reply);
   }
   return answer as Explained;
 }
 
 /** One silent replica costs only its own revisions, with a warning. */
-async function survey({ replicas, gaps }: Found): Promise<Survey> {
-  const failures = [...gaps];
+async function listAll({ replicas, errors }: Discovery): Promise<MergedListing> {
+  const failures = [...errors];
   const starting: string[] = [];
   const rows = new Map<string, OwnedRow>();
   const replicaOf = new Map<string, Replica>();
@@ -81,27 +81,27 @@ async function survey({ replicas, gaps }: Found): Promise<Survey> {
 }
 
 /** Asked on its own, one of several replicas knows only which other one would have the key. */
-async function elsewhere({ replicas }: Found, key: string): Promise<string[]> {
+async function holderHint({ replicas }: Discovery, key: string): Promise<string[]> {
   const [only, ...others] = replicas;
   if (!only || others.length > 0) return [];
-  const holder = objectIn(await getRevision(only, key))?.['holder'];
+  const holder = jsonObjectOf(await getRevision(only, key))?.['holder'];
   return typeof holder === 'string' ? [`A revision of that name would belong to ${holder}.`] : [];
 }
 
-export async function ask(found: Found, { namespace, name }: Query): Promise<Answer> {
-  const { rows, replicaOf, warnings } = await survey(found);
+export async function ask(discovery: Discovery, { namespace, name }: Query): Promise<Answer> {
+  const { rows, replicaOf, warnings } = await listAll(discovery);
   if (name === undefined) return { revisions: inNamespace(rows, namespace), warnings };
 
   const matches = match(rows, namespace, name);
   if (matches.length === 0) {
     const key = namespace === undefined ? name : keyOf({ namespace, name });
-    const near = nearMisses(rows, name);
+    const near = similarNames(rows, name);
     throw new ExplainError(
       `No revision or Service is named "${key}".`,
       ...(near.length > 0
         ? ['Did you mean:', ...near]
         : ['Leave out the name for a list. Only revisions of the KPA class are in it.']),
-      ...(namespace === undefined ? [] : await elsewhere(found, key)),
+      ...(namespace === undefined ? [] : await holderHint(discovery, key)),
       ...warnings,
     );
   }

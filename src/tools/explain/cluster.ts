@@ -5,12 +5,12 @@ import type { ApiTransport } from '../../kube/transport.ts';
 import { messageOf } from '../../runtime/log.ts';
 import { bucketCountOf } from '../../sharding/buckets.ts';
 import { LEASES, parseHolder, type LeaseView } from '../../sharding/lease.ts';
-import { DEADLINE_MS, ExplainError, gist, objectIn, type Replica, type Reply } from './replica.ts';
+import { DEADLINE_MS, ExplainError, describeReply, jsonObjectOf, type Replica, type Reply } from './replica.ts';
 
 export const SHADOW_SELECTOR = 'app=tidegate-shadow';
 const DEFAULT_METRICS_PORT = 9090;
 
-export interface Search {
+export interface DiscoveryOptions {
   /** Where the autoscaler runs. */
   readonly systemNamespace: string;
   readonly shadow?: boolean | undefined;
@@ -18,36 +18,36 @@ export interface Search {
   readonly port?: number | undefined;
 }
 
-export interface Found {
+export interface Discovery {
   readonly replicas: readonly Replica[];
   /** Why the revisions of some buckets cannot be had. */
-  readonly gaps: readonly ExplainError[];
+  readonly errors: readonly ExplainError[];
 }
 
 const bucketsOf = (lease: LeaseView): number | undefined => bucketCountOf(lease.name);
 const renewedAt = (lease: LeaseView): number => Date.parse(lease.spec.renewTime ?? '') || 0;
 const holderOf = (lease: LeaseView): string => parseHolder(lease.spec.holderIdentity).podName;
 
-export class ClusterFinder {
+export class ReplicaFinder {
   readonly #transport: ApiTransport;
-  readonly #search: Search;
+  readonly #options: DiscoveryOptions;
   readonly #namespace: string;
 
-  constructor(transport: ApiTransport, search: Search) {
+  constructor(transport: ApiTransport, options: DiscoveryOptions) {
     this.#transport = transport;
-    this.#search = search;
-    this.#namespace = search.systemNamespace;
+    this.#options = options;
+    this.#namespace = options.systemNamespace;
   }
 
-  async find(): Promise<Found> {
-    const { pod: name, shadow } = this.#search;
-    if (name === undefined && !shadow) return this.#holders();
+  async find(): Promise<Discovery> {
+    const { pod: name, shadow } = this.#options;
+    if (name === undefined && !shadow) return this.#leaseHolders();
     const pod = name === undefined ? await this.#shadowPod() : await this.#pod(name);
     if (!pod) throw new ExplainError(`There is no pod ${name} in namespace ${this.#namespace}.`);
-    return { replicas: [this.#replica(pod)], gaps: [] };
+    return { replicas: [this.#replica(pod)], errors: [] };
   }
 
-  async #holders(): Promise<Found> {
+  async #leaseHolders(): Promise<Discovery> {
     const items = await this.#list(pathOf(LEASES, this.#namespace), 'leases');
     const all = items.map((item) => LEASES.view(item));
     const leases = all.filter(bucketsOf).sort((a, b) => renewedAt(b) - renewedAt(a));
@@ -61,17 +61,17 @@ export class ClusterFinder {
     }
     const held = leases.filter((lease) => bucketsOf(lease) === buckets && holderOf(lease));
     const replicas: Replica[] = [];
-    const gaps: ExplainError[] = [];
+    const errors: ExplainError[] = [];
     if (held.length < buckets) {
       const free = `${buckets - held.length} of ${buckets}`;
-      gaps.push(new ExplainError(`Autoscaler Leases without a holder: ${free}.`));
+      errors.push(new ExplainError(`Autoscaler Leases without a holder: ${free}.`));
     }
     for (const name of new Set(held.map(holderOf))) {
       const pod = await this.#pod(name);
       if (pod) replicas.push(this.#replica(pod));
-      else gaps.push(new ExplainError(`${name} holds a Lease, but there is no such pod.`));
+      else errors.push(new ExplainError(`${name} holds a Lease, but there is no such pod.`));
     }
-    return { replicas, gaps };
+    return { replicas, errors };
   }
 
   /** Every shadow decides for all revisions, so one is enough. */
@@ -90,7 +90,7 @@ export class ClusterFinder {
     const name = pod.metadata?.name ?? '';
     const containers = pod.spec?.containers ?? [];
     const declared = containers.flatMap((c) => c.ports ?? []).find((p) => p.name === 'metrics');
-    const port = this.#search.port ?? declared?.containerPort ?? DEFAULT_METRICS_PORT;
+    const port = this.#options.port ?? declared?.containerPort ?? DEFAULT_METRICS_PORT;
     const proxy = `${pathOf(PODS, this.#namespace, name)}:${port}/proxy/`;
     const { image } = containers.find((c) => c.name === 'autoscaler') ?? containers[0] ?? {};
     const advice = image?.includes('knative.dev/serving/cmd/autoscaler')
@@ -101,7 +101,7 @@ export class ClusterFinder {
       get: (path) => this.#get(proxy + path, 'get', 'pods/proxy'),
       unexpected: (reply) =>
         new ExplainError(
-          `Pod ${name} did not answer with tidegate's status on port ${port} (${gist(reply)}).`,
+          `Pod ${name} did not answer with tidegate's status on port ${port} (${describeReply(reply)}).`,
           `It runs ${image}.`,
           advice,
         ),
@@ -111,16 +111,16 @@ export class ClusterFinder {
   async #pod(name: string): Promise<V1Pod | undefined> {
     const reply = await this.#get(pathOf(PODS, this.#namespace, name), 'get', 'pods');
     if (reply.status === 404) return undefined;
-    const pod = objectIn(reply);
+    const pod = jsonObjectOf(reply);
     if (reply.status === 200 && pod) return pod;
-    throw new ExplainError(`Cannot read pod ${name} (${gist(reply)}).`);
+    throw new ExplainError(`Cannot read pod ${name} (${describeReply(reply)}).`);
   }
 
   async #list<T>(path: string, resource: string): Promise<T[]> {
     const reply = await this.#get(path, 'list', resource);
-    const items = objectIn(reply)?.['items'];
+    const items = jsonObjectOf(reply)?.['items'];
     if (reply.status === 200 && Array.isArray(items)) return items as T[];
-    throw new ExplainError(`Cannot list ${resource} in ${this.#namespace} (${gist(reply)}).`);
+    throw new ExplainError(`Cannot list ${resource} in ${this.#namespace} (${describeReply(reply)}).`);
   }
 
   async #get(path: string, verb: string, resource: string): Promise<Reply> {
@@ -132,14 +132,14 @@ export class ClusterFinder {
         throw new ExplainError(`No answer from the API server to ${verb} ${resource}: ${cause}.`);
       });
     // A sidecar in front of the pod may also answer 401 or 403, but not with a Status object.
-    if (objectIn(reply)?.['kind'] !== 'Status') return reply;
+    if (jsonObjectOf(reply)?.['kind'] !== 'Status') return reply;
     if (reply.status === 401) {
       throw new ExplainError("The API server refused the kubeconfig's credentials (HTTP 401).");
     }
     if (reply.status === 403) {
       throw new ExplainError(
         `You lack the right to ${verb} ${resource} in namespace ${this.#namespace}.`,
-        `The API server said: ${gist(reply)}`,
+        `The API server said: ${describeReply(reply)}`,
       );
     }
     return reply;

@@ -3,12 +3,12 @@ import { loadKubeConfig, NoCredentials, type CredentialSource } from '../../kube
 import { createApiTransport } from '../../kube/undici-transport.ts';
 import { messageOf } from '../../runtime/log.ts';
 import { ask, type Answer } from './ask.ts';
-import { ClusterFinder, SHADOW_SELECTOR, type Search } from './cluster.ts';
+import { ReplicaFinder, SHADOW_SELECTOR, type DiscoveryOptions } from './cluster.ts';
 import { parseQuery, type Query } from './lookup.ts';
 import { linesOf, toJson, toText } from './print.ts';
 import { ExplainError, replicaAt } from './replica.ts';
 
-interface Options extends Search, CredentialSource {
+interface Options extends DiscoveryOptions, CredentialSource {
   readonly namespace?: string;
   readonly url?: string;
   readonly json?: boolean;
@@ -70,10 +70,10 @@ async function explain(name: string | undefined, options: Options): Promise<void
 
 async function answerTo(query: Query, options: Options): Promise<Answer> {
   if (options.url !== undefined)
-    return ask({ replicas: [replicaAt(options.url)], gaps: [] }, query);
+    return ask({ replicas: [replicaAt(options.url)], errors: [] }, query);
   const transport = createApiTransport(loadKubeConfig(options));
   try {
-    return await ask(await new ClusterFinder(transport, options).find(), query);
+    return await ask(await new ReplicaFinder(transport, options).find(), query);
   } finally {
     await transport.close();
   }

@@ -49,7 +49,7 @@ export function inUse(revisions: readonly Row[]): Row[] {
 }
 
 /** Revisions and Services with a similar name, in any namespace, the closest first. */
-export function nearMisses(rows: readonly Row[], name: string): string[] {
+export function similarNames(rows: readonly Row[], name: string): string[] {
   const typed = name.toLowerCase();
   const near = new Map<string, number>();
   const consider = (namespace: string, candidate: string): boolean => {

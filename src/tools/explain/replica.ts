@@ -1,6 +1,6 @@
 // One running tidegate, and the plain way to reach it: by URL.
 import { messageOf } from '../../runtime/log.ts';
-import type { Refusal } from '../../status/answers.ts';
+import type { ErrorBody } from '../../status/answers.ts';
 
 /** A failure that the user can act on. Its lines are printed without a stack trace. */
 export class ExplainError extends Error {
@@ -31,7 +31,7 @@ export const MAX_REPLY_BYTES = 32 * 2 ** 20;
 const MAX_QUOTE_LENGTH = 300;
 
 /** Undefined for anything but a JSON object. */
-export function objectIn({ body }: Reply): Record<string, unknown> | undefined {
+export function jsonObjectOf({ body }: Reply): Record<string, unknown> | undefined {
   try {
     const value: unknown = JSON.parse(body);
     return value instanceof Object ? (value as Record<string, unknown>) : undefined;
@@ -40,11 +40,11 @@ export function objectIn({ body }: Reply): Record<string, unknown> | undefined {
   }
 }
 
-/** The status of a reply, and what our server or the API server said with it. */
-export function gist(reply: Reply): string {
-  const object: (Partial<Refusal> & { message?: unknown }) | undefined = objectIn(reply);
-  const said = object?.error ?? object?.message;
-  const quote = typeof said === 'string' ? `: ${said.slice(0, MAX_QUOTE_LENGTH)}` : '';
+/** The status of a reply, and what our server or the API server message with it. */
+export function describeReply(reply: Reply): string {
+  const object: (Partial<ErrorBody> & { message?: unknown }) | undefined = jsonObjectOf(reply);
+  const message = object?.error ?? object?.message;
+  const quote = typeof message === 'string' ? `: ${message.slice(0, MAX_QUOTE_LENGTH)}` : '';
   return `HTTP ${reply.status}${quote}`;
 }
 
@@ -85,7 +85,7 @@ export function replicaAt(address: string): Replica {
     },
     unexpected: (reply) =>
       new ExplainError(
-        `${base.href} did not answer with tidegate's status (${gist(reply)}).`,
+        `${base.href} did not answer with tidegate's status (${describeReply(reply)}).`,
         '--url takes the address of the status page, on the metrics port (9090 by default).',
       ),
   };

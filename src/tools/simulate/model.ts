@@ -4,12 +4,12 @@ import type { RevisionSettings } from '../../config/types.ts';
 import { seededRandom } from '../../runtime/random.ts';
 import { Cluster } from './cluster.ts';
 import { ActivatorReporter, noise, scrape } from './reporters.ts';
-import { STEPS_PER_SECOND, STEP_MS, Service, Tally } from './service.ts';
+import { STEPS_PER_SECOND, STEP_MS, Service, SecondTotals } from './service.ts';
 
 const EPOCH_MS = Date.UTC(2026, 0, 1);
 const DEFAULT_SPREAD = 0.3;
 // A run starts with the pods that its first seconds need, so that no policy pays for the start.
-const OPENING_SECONDS = 10;
+const INITIAL_SECONDS = 10;
 // No request takes longer than this many times the mean.
 const LONGEST_FACTOR = 8;
 
@@ -60,10 +60,10 @@ function slotsPerPod({ settings, serviceTimeMs }: Simulation): number {
     : settings.capacityPerPod;
 }
 
-function openingPods(run: Simulation): number {
+function initialPods(run: Simulation): number {
   const { requests, serviceTimeMs, settings } = run;
-  const seconds = Math.min(OPENING_SECONDS, serviceTimeMs / 1000);
-  const load = Math.max(0, ...requests.subarray(0, OPENING_SECONDS)) * seconds;
+  const seconds = Math.min(INITIAL_SECONDS, serviceTimeMs / 1000);
+  const load = Math.max(0, ...requests.subarray(0, INITIAL_SECONDS)) * seconds;
   const pods = Math.max(Math.ceil(load / slotsPerPod(run)), settings.initialScale);
   return Math.min(pods, settings.maxScale || Infinity);
 }
@@ -77,7 +77,7 @@ export function simulate(run: Simulation): Outcome {
   const slots = slotsPerPod(run);
   const longestMs = run.serviceTimeMs * Math.max(1, serviceTimeDrift) * LONGEST_FACTOR;
   const service = new Service(slots, spread, Math.min(longestMs, (requests.length + 1) * 1000));
-  const cluster = new Cluster(settings, openingPods(run), run.startDelayMs, EPOCH_MS);
+  const cluster = new Cluster(settings, initialPods(run), run.startDelayMs, EPOCH_MS);
   const { pods, sizer } = cluster;
   const activator = new ActivatorReporter();
   const sum = { podSeconds: 0, queuedSeconds: 0, requests: 0, peakPods: 0 };
@@ -96,29 +96,29 @@ export function simulate(run: Simulation): Outcome {
       sizer.recordActivator('activator', first, start, start);
       cluster.decide(start);
     }
-    const tally = new Tally();
+    const totals = new SecondTotals();
     for (let step = 0; step < STEPS_PER_SECOND; step++) {
       pods.advance(start + step * STEP_MS);
-      service.step({ amount, closedLoop, ready: pods.ready, throughActivator }, tally);
+      service.step({ amount, closedLoop, ready: pods.ready, throughActivator }, totals);
     }
 
     // A removed pod is paid for until its requests finish.
-    const draining = Math.max(0, Math.ceil(tally.busy / slots - 1e-6) - pods.ready);
+    const draining = Math.max(0, Math.ceil(totals.busy / slots - 1e-6) - pods.ready);
     const { reason, mode } = cluster.plan;
     sum.podSeconds += pods.replicas + draining;
     sum.peakPods = Math.max(sum.peakPods, pods.replicas);
-    sum.queuedSeconds += tally.queued;
-    sum.requests += tally.arrivals;
-    waited += tally.waited;
+    sum.queuedSeconds += totals.queued;
+    sum.requests += totals.arrivals;
+    waited += totals.waited;
     load += ((count * meanMs) / 1000 - load) * Math.min(1, 1000 / meanMs);
     const { replicas, ready } = pods;
-    run.onSecond?.({ second, load, pods: replicas, ready, queued: tally.queued, mode, reason });
+    run.onSecond?.({ second, load, pods: replicas, ready, queued: totals.queued, mode, reason });
 
     const end = start + 999;
-    const report = activator.periodic(tally);
+    const report = activator.periodic(totals);
     if (report) sizer.recordActivator('activator', report, end, end);
     const scraped = cluster.plan.scrape && ready > 0;
-    if (scraped) sizer.recordScrape(scrape(tally, ready, meanMs, sampleRandom), end);
+    if (scraped) sizer.recordScrape(scrape(totals, ready, meanMs, sampleRandom), end);
     if (report || scraped || cluster.plan.lookAgainAt !== undefined) cluster.decide(start + 1000);
   }
   return {

@@ -2,7 +2,7 @@
 import type { Scrape, Traffic } from '../../protocol/stat.ts';
 import type { Random } from '../../runtime/clock.ts';
 import { sampleSizeOf } from '../../scraper/roster.ts';
-import type { Tally } from './service.ts';
+import type { SecondTotals } from './service.ts';
 
 /** A factor with mean 1 whose logarithm has the given deviation. */
 export function noise(random: Random, deviation: number): number {
@@ -29,31 +29,31 @@ export class ActivatorReporter {
   }
 
   /** The report at the end of a second. The last one before a silence is zeros. */
-  periodic(tally: Tally): Traffic | undefined {
+  periodic(totals: SecondTotals): Traffic | undefined {
     if (this.#state === 'silent') return undefined;
     const announced = this.#state === 'announced' ? 1 : 0;
-    const concurrency = tally.activatorQueued + tally.forwardedBusy;
+    const concurrency = totals.activatorQueued + totals.forwardedBusy;
     this.#state = concurrency > 0 ? 'reporting' : 'silent';
     return report(
       Math.max(0, concurrency - announced),
-      Math.max(0, tally.activatorArrivals - announced),
+      Math.max(0, totals.activatorArrivals - announced),
     );
   }
 }
 
 /** A scrape of some of the ready pods, scaled up to all of them. */
-export function scrape(tally: Tally, ready: number, serviceTimeMs: number, random: Random): Scrape {
+export function scrape(totals: SecondTotals, ready: number, serviceTimeMs: number, random: Random): Scrape {
   const sampled = sampleSizeOf(ready);
-  const concurrency = tally.busy + tally.queued - tally.activatorQueued;
+  const concurrency = totals.busy + totals.queued - totals.activatorQueued;
   // Pods differ as counts of random arrivals do; a second averages over many short requests.
   const seenPerPod = (concurrency / ready) * Math.max(1, 1000 / serviceTimeMs);
   const variance = (1 / sampled - 1 / ready) / Math.max(1, seenPerPod);
   const factor = noise(random, concurrency > 0 ? Math.sqrt(variance) : 0);
   const traffic = {
     concurrency: concurrency * factor,
-    proxiedConcurrency: tally.forwardedBusy * factor,
-    requests: (tally.arrivals - tally.activatorArrivals + tally.forwarded) * factor,
-    proxiedRequests: tally.forwarded * factor,
+    proxiedConcurrency: totals.forwardedBusy * factor,
+    requests: (totals.arrivals - totals.activatorArrivals + totals.forwarded) * factor,
+    proxiedRequests: totals.forwarded * factor,
   };
   return { traffic, pods: ready, sampled, silent: 0, unconfirmed: 0, spread: 0 };
 }

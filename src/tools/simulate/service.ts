@@ -6,12 +6,12 @@ export const STEP_MS = 1000 / STEPS_PER_SECOND;
 // Three equal classes of request, at the mean and 1.22 deviations to each side, have variance 1.
 const CLASS_DEVIATIONS = [-1.2247, 0, 1.2247];
 // Sums of fractions leave residue that must not read as a request.
-const DUST = 1e-7;
+const EPSILON = 1e-7;
 
-const clean = (amount: number): number => (amount < DUST ? 0 : amount);
+const dropResidue = (amount: number): number => (amount < EPSILON ? 0 : amount);
 
 /** The slots that requests in service hold, and the steps at which they free them. */
-class InService {
+class BusySlots {
   busy = 0;
   readonly #freedAt: Float64Array;
 
@@ -27,13 +27,13 @@ class InService {
 
   free(step: number): void {
     const index = step % this.#freedAt.length;
-    this.busy = clean(this.busy - (this.#freedAt[index] ?? 0));
+    this.busy = dropResidue(this.busy - (this.#freedAt[index] ?? 0));
     this.#freedAt[index] = 0;
   }
 }
 
 /** Counts and mean concurrencies over one second. */
-export class Tally {
+export class SecondTotals {
   arrivals = 0;
   /** Arrivals that could not start at once. */
   waited = 0;
@@ -46,7 +46,7 @@ export class Tally {
   forwardedBusy = 0;
 }
 
-export interface Offer {
+export interface StepInput {
   /** Requests a second or, for closed-loop clients, their number. */
   readonly amount: number;
   readonly closedLoop: boolean;
@@ -57,8 +57,8 @@ export interface Offer {
 export class Service {
   readonly #slotsPerPod: number;
   readonly #longestSteps: number;
-  readonly #forwarded: InService;
-  readonly #direct: InService;
+  readonly #forwarded: BusySlots;
+  readonly #direct: BusySlots;
   /** A request of a class holds `share` of a slot for `steps` steps. */
   readonly #classes: { factor: number; steps: number; share: number }[];
   #share = 1;
@@ -67,14 +67,14 @@ export class Service {
   #activatorQueue = 0;
   /** A request queued in a pod stays there: pods that start later cannot take it. */
   #podQueue = 0;
-  #cloggedPods = 0;
+  #queueingPods = 0;
 
   /** `spread` is the deviation of the service time's logarithm. Longer times are cut to `longestMs`. */
   constructor(slotsPerPod: number, spread: number, longestMs: number) {
     this.#slotsPerPod = slotsPerPod;
     this.#longestSteps = Math.ceil(longestMs / STEP_MS);
-    this.#forwarded = new InService(this.#longestSteps);
-    this.#direct = new InService(this.#longestSteps);
+    this.#forwarded = new BusySlots(this.#longestSteps);
+    this.#direct = new BusySlots(this.#longestSteps);
     const factors = CLASS_DEVIATIONS.map((deviations) => Math.exp(deviations * spread));
     const mean = factors.reduce((a, b) => a + b) / factors.length;
     this.#classes = factors.map((factor) => ({ factor: factor / mean, steps: 1, share: 1 }));
@@ -91,55 +91,55 @@ export class Service {
     }
   }
 
-  step(offer: Offer, tally: Tally): void {
+  step(input: StepInput, totals: SecondTotals): void {
     this.#step++;
     this.#forwarded.free(this.#step);
     this.#direct.free(this.#step);
     const busy = this.#forwarded.busy + this.#direct.busy;
-    const freeSlots = Math.max(0, offer.ready * this.#slotsPerPod - busy);
-    const arrivals = offer.closedLoop
-      ? this.#returningClients(offer.amount - busy, freeSlots)
-      : offer.amount / STEPS_PER_SECOND;
-    const direct = offer.throughActivator ? 0 : arrivals;
+    const freeSlots = Math.max(0, input.ready * this.#slotsPerPod - busy);
+    const arrivals = input.closedLoop
+      ? this.#returningClients(input.amount - busy, freeSlots)
+      : input.amount / STEPS_PER_SECOND;
+    const direct = input.throughActivator ? 0 : arrivals;
 
     const room = freeSlots / this.#share;
-    const startedDirect = this.#startDirect(direct, room, offer.ready);
+    const startedDirect = this.#startDirect(direct, room, input.ready);
     const forwarded = Math.min(this.#activatorQueue + arrivals - direct, room - startedDirect);
-    this.#activatorQueue = clean(this.#activatorQueue + arrivals - direct - forwarded);
+    this.#activatorQueue = dropResidue(this.#activatorQueue + arrivals - direct - forwarded);
     this.#serve(this.#direct, startedDirect);
     this.#serve(this.#forwarded, forwarded);
 
     const queued = this.#activatorQueue + this.#podQueue;
-    tally.arrivals += arrivals;
-    tally.waited += Math.min(arrivals, queued);
-    tally.queued += queued / STEPS_PER_SECOND;
-    tally.busy += (this.#forwarded.busy + this.#direct.busy) / STEPS_PER_SECOND;
-    tally.activatorArrivals += arrivals - direct;
-    tally.activatorQueued += this.#activatorQueue / STEPS_PER_SECOND;
-    tally.forwarded += forwarded;
-    tally.forwardedBusy += this.#forwarded.busy / STEPS_PER_SECOND;
+    totals.arrivals += arrivals;
+    totals.waited += Math.min(arrivals, queued);
+    totals.queued += queued / STEPS_PER_SECOND;
+    totals.busy += (this.#forwarded.busy + this.#direct.busy) / STEPS_PER_SECOND;
+    totals.activatorArrivals += arrivals - direct;
+    totals.activatorQueued += this.#activatorQueue / STEPS_PER_SECOND;
+    totals.forwarded += forwarded;
+    totals.forwardedBusy += this.#forwarded.busy / STEPS_PER_SECOND;
   }
 
   /** Each client that is not being served sends a request, unless its last one is still queued. */
   #returningClients(unserved: number, freeSlots: number): number {
     const starting = Math.max(0, Math.min(unserved, freeSlots)) / this.#share;
     const waiting = Math.max(0, unserved - freeSlots);
-    return clean(starting + waiting - this.#activatorQueue - this.#podQueue);
+    return dropResidue(starting + waiting - this.#activatorQueue - this.#podQueue);
   }
 
   /** Spreads `arrivals` evenly over the pods, and returns how many requests start. */
   #startDirect(arrivals: number, room: number, ready: number): number {
-    const clogged = this.#podQueue > 0 ? Math.min(this.#cloggedPods, ready) : 0;
-    const toClogged = clogged > 0 ? (arrivals * clogged) / ready : 0;
-    const theirPace = (clogged * this.#slotsPerPod * STEP_MS) / this.#meanMs;
-    const dequeued = Math.min(this.#podQueue + toClogged, room, clogged < ready ? theirPace : room);
-    const started = Math.min(arrivals - toClogged, room - dequeued);
-    if (started < arrivals - toClogged) this.#cloggedPods = ready;
-    this.#podQueue = clean(this.#podQueue + arrivals - dequeued - started);
+    const queueing = this.#podQueue > 0 ? Math.min(this.#queueingPods, ready) : 0;
+    const toQueueing = queueing > 0 ? (arrivals * queueing) / ready : 0;
+    const queueingCapacity = (queueing * this.#slotsPerPod * STEP_MS) / this.#meanMs;
+    const dequeued = Math.min(this.#podQueue + toQueueing, room, queueing < ready ? queueingCapacity : room);
+    const started = Math.min(arrivals - toQueueing, room - dequeued);
+    if (started < arrivals - toQueueing) this.#queueingPods = ready;
+    this.#podQueue = dropResidue(this.#podQueue + arrivals - dequeued - started);
     return dequeued + started;
   }
 
-  #serve(slots: InService, requests: number): void {
+  #serve(slots: BusySlots, requests: number): void {
     if (requests <= 0) return;
     for (const { steps, share } of this.#classes) {
       slots.hold((requests * share) / this.#classes.length, this.#step + steps);

@@ -13,7 +13,7 @@ export interface MapSource extends StringMap {
 
 const CONFIG_MAP_FIELDS = new Set(['apiVersion', 'kind', 'metadata', 'data', 'immutable']);
 
-const ours = (name: string): MapName | undefined => MAP_NAMES.find((map) => map === name);
+const knownMap = (name: string): MapName | undefined => MAP_NAMES.find((map) => map === name);
 
 export function mapsIn(manifest: Manifest): MapSource[] {
   if (manifest.kind === 'ConfigMap') return fromConfigMap(manifest);
@@ -21,9 +21,9 @@ export function mapsIn(manifest: Manifest): MapSource[] {
 }
 
 function fromConfigMap({ name: found, tree, findings }: Manifest): MapSource[] {
-  const name = ours(found);
+  const name = knownMap(found);
   if (name === undefined) {
-    const meant = nearest(found, MAP_NAMES) ?? ours(`config-${found}`);
+    const meant = nearest(found, MAP_NAMES) ?? knownMap(`config-${found}`);
     if (meant !== undefined) {
       const message = `the autoscaler reads no such ConfigMap; did you mean ${meant}?`;
       findings.add(warning(found, message), child(tree, 'metadata', 'name')?.line);
@@ -40,7 +40,7 @@ function fromConfigMap({ name: found, tree, findings }: Manifest): MapSource[] {
 /** The Operator takes a ConfigMap's name with or without `config-`, and prefers it with. */
 function fromOperator({ tree, findings }: Manifest): MapSource[] {
   for (const [field, { line }] of findings.fields(tree, 'spec')) {
-    if (field !== 'config' && (nearest(field, ['config']) ?? ours(`config-${field}`))) {
+    if (field !== 'config' && (nearest(field, ['config']) ?? knownMap(`config-${field}`))) {
       findings.add(warning(field, 'ignored here; settings belong under spec.config'), line);
     }
   }
@@ -48,7 +48,7 @@ function fromOperator({ tree, findings }: Manifest): MapSource[] {
   const sources: MapSource[] = [];
   for (const [section, { line }] of sections) {
     const full = section.startsWith('config-') ? section : `config-${section}`;
-    const name = ours(full);
+    const name = knownMap(full);
     if (name === undefined) {
       const meant = nearest(full, MAP_NAMES)?.replace('config-', '');
       if (meant) findings.add(warning(section, `unknown ConfigMap; did you mean ${meant}?`), line);

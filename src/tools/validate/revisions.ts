@@ -75,13 +75,13 @@ function findMisplaced({ tree, findings }: Manifest, base: string[]): void {
         const outcome = refused ? "Knative's webhook refuses it" : 'ignored';
         const message = `${outcome} under ${path || 'the top level'}; move it to ${annotationsPath}`;
         findings.add((refused ? error : warning)(key, message), line);
-      } else if (key === CONCURRENCY ? path !== specPath : isSlip(key, path)) {
+      } else if (key === CONCURRENCY ? path !== specPath : isTypo(key, path)) {
         findings.add(warning(key, `ignored; did you mean ${specPath}.${CONCURRENCY}?`), line);
       }
       visit(value, path === '' ? key : `${path}.${key}`);
     }
   };
-  const isSlip = (key: string, path: string): boolean =>
+  const isTypo = (key: string, path: string): boolean =>
     path === specPath && nearest(key, [CONCURRENCY]) !== undefined;
   if (child(tree, ...base) === undefined) {
     findings.add(warning(base.join('.'), 'missing, so the defaults are shown'), tree.line);

@@ -1,6 +1,6 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { changes, frame, invitation, type Scene } from '../../../src/tools/demo/view.ts';
+import { changes, frame, usageHints, type DemoState } from '../../../src/tools/demo/view.ts';
 
 const shop = {
   name: 'shop-00001',
@@ -13,7 +13,7 @@ const shop = {
   samples: [0, 1, 4, 8].map((pods) => ({ load: pods * 10, pods })),
 } as const;
 
-const scene: Scene = {
+const state: DemoState = {
   second: 64,
   revisions: [shop, { ...shop, name: 'cart-00001', reason: undefined }],
   sidecar: { services: 2, addresses: 0 },
@@ -22,7 +22,7 @@ const scene: Scene = {
 };
 
 test('a frame charts load and pods, and gives the reason', () => {
-  const lines = frame(scene, { columns: 120, rows: 40, colour: false });
+  const lines = frame(state, { columns: 120, rows: 40, colour: false });
   expect(lines).toContain('  load  80 ·▁▄█');
   expect(lines).toContain('  pods   8 ·▁▄█');
   expect(lines.join('\n')).toContain('panic  Load jumped');
@@ -35,19 +35,19 @@ test('a frame fits any terminal, and never cuts the command', () => {
   };
   fc.assert(
     fc.property(fc.record(sizes), ({ columns, rows }) => {
-      const lines = frame(scene, { columns, rows, colour: false });
+      const lines = frame(state, { columns, rows, colour: false });
       const heights = lines.map((line) => Math.max(1, Math.ceil(line.length / columns)));
       expect(heights.reduce((a, b) => a + b)).toBeLessThanOrEqual(rows);
       expect(Math.max(1, ...heights.slice(0, -2))).toBe(1);
-      expect(lines.slice(-2)).toEqual(invitation(scene));
+      expect(lines.slice(-2)).toEqual(usageHints(state));
     }),
     { seed: 1 },
   );
 });
 
 test('plain output has a line only for what changed', () => {
-  expect(changes(scene, scene)).toEqual([]);
-  expect(changes(scene, { ...scene, revisions: [{ ...shop, replicas: 3 }] })).toEqual([
+  expect(changes(state, state)).toEqual([]);
+  expect(changes(state, { ...state, revisions: [{ ...shop, replicas: 3 }] })).toEqual([
     '1:04  shop-00001  load 80   pods 3 -> 12   panic',
   ]);
 });

@@ -1,9 +1,9 @@
 import { quote } from '../../../config/problems.ts';
 import { InputError } from '../../../runtime/text-file.ts';
-import { listNames, meaningOf, namesOtherMeasure, pick } from './names.ts';
+import { listNames, meaningOf, isOtherMeasure, pick } from './names.ts';
 import { isAmount, readAmounts } from './numbers.ts';
-import { isValue, namesTime, readTable, wordsOf, type Table } from './table.ts';
-import { lacksSeconds, momentKind, readTimes } from './times.ts';
+import { isValue, isTimeHeading, readTable, wordsOf, type Table } from './table.ts';
+import { lacksSeconds, timestampKind, readTimes } from './times.ts';
 import type { Cell, Meaning, Recording, TraceOptions } from './types.ts';
 
 interface Column {
@@ -18,18 +18,18 @@ const cellsOf = ({ rows }: Table, ...columns: Column[]): Cell[] =>
   }));
 
 /** One column, or two where the date and the time of day stand apart. */
-function timeColumns({ heading, model }: Table, columns: readonly Column[]): Column[] {
+function timeColumns({ heading, typicalRow }: Table, columns: readonly Column[]): Column[] {
   const find = (test: (text: string, name: string) => boolean): Column | undefined =>
-    columns.find(({ index, name }) => test(model.cells[index] ?? '', name));
-  const date = find((text) => momentKind(text) === 'date');
-  const clock = find((text) => momentKind(text) === 'clock');
+    columns.find(({ index, name }) => test(typicalRow.cells[index] ?? '', name));
+  const date = find((text) => timestampKind(text) === 'date');
+  const clock = find((text) => timestampKind(text) === 'clock');
   if (date && clock) return [date, clock];
   const column =
-    find((text, name) => namesTime(name) && isValue(text) && momentKind(text) !== 'date') ??
-    find((text) => momentKind(text) !== undefined || Number(text) >= 1e9) ??
+    find((text, name) => isTimeHeading(name) && isValue(text) && timestampKind(text) !== 'date') ??
+    find((text) => timestampKind(text) !== undefined || Number(text) >= 1e9) ??
     find((text, name) => isValue(text) && heading?.[0] !== '' && meaningOf(name) === undefined);
   if (column) return [column];
-  throw new InputError('no column holds the time; head one "second" or "timestamp"', model.line);
+  throw new InputError('no column holds the time; head one "second" or "timestamp"', typicalRow.line);
 }
 
 function loadColumns(table: Table, others: readonly Column[], series?: string): readonly Column[] {
@@ -37,7 +37,7 @@ function loadColumns(table: Table, others: readonly Column[], series?: string): 
   const possible = others.filter(
     ({ index, name }) =>
       table.heading?.[index] !== '' && // The row numbers that pandas and R put first.
-      !namesOtherMeasure(name) &&
+      !isOtherMeasure(name) &&
       table.rows.some(({ cells }) => isAmount(cells[index] ?? '')),
   );
   if (possible.length <= 1 || series === 'all') return possible;
@@ -62,17 +62,17 @@ function checkRows(table: Table, cells: Cell[], times: number[], options: TraceO
   if (options.values === 'row') return;
   const gaps = times.slice(1).map((time, index) => time - (times[index] ?? 0));
   const [gap = 0] = gaps;
-  const names = table.heading ?? table.model.cells;
+  const names = table.heading ?? table.typicalRow.cells;
   // A perfect beat is the time column of a table whose counts were lost. Steady requests may be
   // a second or less apart too, but then the file has nothing else in it.
-  const ticking = gaps.length > 1 && gap !== 0 && gaps.every((other) => other === gap);
-  const lost = ticking && (gap > 1 || names.length > 1 || /^seconds?$/i.test(names[0] ?? ''));
+  const evenlySpaced = gaps.length > 1 && gap !== 0 && gaps.every((other) => other === gap);
+  const lostCounts = evenlySpaced && (gap > 1 || names.length > 1 || /^seconds?$/i.test(names[0] ?? ''));
   const likeCounts =
     !table.heading &&
-    !momentKind(text) &&
+    !timestampKind(text) &&
     times.every((time) => Number.isInteger(time) && time < 1e8) &&
     gaps.some((other) => other < 0);
-  if (lost || likeCounts || options.values) {
+  if (lostCounts || likeCounts || options.values) {
     const message = 'expected a column of times and one of request counts, but found only one';
     throw new InputError(`${message}; add --values row if each row is one request`, line);
   }
@@ -80,12 +80,12 @@ function checkRows(table: Table, cells: Cell[], times: number[], options: TraceO
 
 export function readCsv(text: string, given: TraceOptions): Recording {
   const table = readTable(text);
-  const { heading, model, rows, separator } = table;
+  const { heading, typicalRow, rows, separator } = table;
   // A file that uses decimal commas has another separator, or quotes its numbers.
   const plain =
     separator === ',' && !rows.some(({ cells }) => cells.some((cell) => /\d,\d/.test(cell)));
   const options: TraceOptions = { ...given, decimal: given.decimal ?? (plain ? '.' : undefined) };
-  const columns = (heading ?? model.cells).map((_, index) => ({
+  const columns = (heading ?? typicalRow.cells).map((_, index) => ({
     index,
     name: heading?.[index] || `column ${index + 1}`,
   }));

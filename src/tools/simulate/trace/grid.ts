@@ -27,7 +27,7 @@ function growthRates(samples: readonly Sample[]): Sample[] {
   });
 }
 
-function refuseRepeats(samples: readonly Sample[]): void {
+function rejectRepeatedTimes(samples: readonly Sample[]): void {
   const index = gapsOf(samples).indexOf(0);
   const [earlier, repeat] = [samples[index], samples[index + 1]];
   if (!earlier || !repeat) return;
@@ -99,41 +99,41 @@ function spread(grid: Float64Array, from: number, to: number, rate: number): voi
 
 /** Carries fractions over, so that 0.1 a second is one request in ten seconds. */
 function wholeRequests(grid: Float64Array): Float64Array {
-  let owed = 0;
+  let carry = 0;
   return grid.map((amount) => {
-    const whole = Math.max(0, Math.round(owed + amount));
-    owed += amount - whole;
+    const whole = Math.max(0, Math.round(carry + amount));
+    carry += amount - whole;
     return whole;
   });
 }
 
 /** The meaning that the file suggests, unless its values speak against it. */
-function confirm(
+function confirmMeaning(
   { meaning, series }: Recording,
   samples: readonly Sample[],
   step: number | undefined,
 ): Meaning {
-  let doubt: string | undefined;
+  let ambiguity: string | undefined;
   if (meaning === 'counter') {
     if (series.some((one) => fallsOften(one.toSorted(byTime)))) {
-      doubt = 'the name is that of a running total, but the values often fall';
+      ambiguity = 'the name is that of a running total, but the values often fall';
     }
-  } else if (looksCumulative(samples)) doubt = 'the values only grow, like a running total';
+  } else if (looksCumulative(samples)) ambiguity = 'the values only grow, like a running total';
   else if (meaning === undefined && step !== 1) {
     const apart = step === undefined ? 'at uneven times' : `${duration(step)} apart`;
-    doubt = `the values are ${apart}, and the file does not say what they are`;
+    ambiguity = `the values are ${apart}, and the file does not say what they are`;
   }
   // At one row a second, a count and a rate are the same.
-  if (doubt === undefined) return meaning ?? 'count';
+  if (ambiguity === undefined) return meaning ?? 'count';
   const choices = 'rate (per second), count (per step), counter (a running total) or row';
-  throw new InputError(`${doubt}; add --values ${choices}`, samples[0]?.line);
+  throw new InputError(`${ambiguity}; add --values ${choices}`, samples[0]?.line);
 }
 
 export function toTrace(recording: Recording, options: TraceOptions): Trace {
   const stated = options.values ?? recording.meaning;
   let series: Sample[][] = recording.series.map((samples) => samples.toSorted(byTime));
   if (stated === 'counter' || (stated !== 'row' && options.series !== 'all'))
-    series.forEach(refuseRepeats);
+    series.forEach(rejectRepeatedTimes);
   const recorded = addUp(series);
   if (stated === 'counter') series = series.map(growthRates);
   const samples = stated === 'counter' ? addUp(series) : recorded;
@@ -141,7 +141,7 @@ export function toTrace(recording: Recording, options: TraceOptions): Trace {
   if (!first || !last) throw new InputError('there are too few samples to make a trace');
 
   const { usual, regular } = findStep(recorded);
-  const meaning = options.values ?? confirm(recording, recorded, regular ? usual : undefined);
+  const meaning = options.values ?? confirmMeaning(recording, recorded, regular ? usual : undefined);
   const isRate = meaning === 'rate' || meaning === 'counter';
   // Counts off any beat belong to the second of their time.
   const ownStep = isRate || (meaning === 'count' && regular && usual > 1) ? usual : 1;

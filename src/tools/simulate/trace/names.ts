@@ -16,7 +16,7 @@ export function meaningOf(name: string): Meaning | undefined {
 }
 
 /** A column of an access log, or another measure that is no number of requests. */
-export function namesOtherMeasure(name: string): boolean {
+export function isOtherMeasure(name: string): boolean {
   const measure =
     /\b(status|code|latency|duration|time|ms|bytes|size|length|id|index|tokens?|port|cpu|memory|concurrency|pods|errors?)\W*$/;
   return !/[({].*[[=]/.test(name) && measure.test(wordsOf(name));

@@ -3,7 +3,7 @@ import { CsvError, parse } from 'csv-parse/sync';
 import { expected, quote } from '../../../config/problems.ts';
 import { InputError } from '../../../runtime/text-file.ts';
 import { isAmount, isNumber } from './numbers.ts';
-import { momentKind } from './times.ts';
+import { timestampKind } from './times.ts';
 import { MAX_ROWS } from './types.ts';
 
 export interface Row {
@@ -15,7 +15,7 @@ export interface Table {
   readonly heading: readonly string[] | undefined;
   readonly rows: readonly Row[];
   /** A row that shows what each column holds. */
-  readonly model: Row;
+  readonly typicalRow: Row;
   readonly separator: string;
 }
 
@@ -29,8 +29,8 @@ export const wordsOf = (name: string): string =>
 const TIME_NAME =
   /^\W*(?:(?:start|request|arrival|event|unix|epoch|elapsed|date) ?)?(time ?stamps?|time|date|t|ts|epoch|elapsed|offset|secs?|seconds?|minutes?|hours?|ms)\b(?![({]\w+[[({=])/;
 
-export const namesTime = (name: string): boolean => TIME_NAME.test(wordsOf(name));
-export const isValue = (text: string): boolean => isAmount(text) || momentKind(text) !== undefined;
+export const isTimeHeading = (name: string): boolean => TIME_NAME.test(wordsOf(name));
+export const isValue = (text: string): boolean => isAmount(text) || timestampKind(text) !== undefined;
 
 /** Commas come last, since they may be decimal marks between the other separators. */
 const SEPARATORS = ['\t', ';', '|', ','];
@@ -38,11 +38,11 @@ const SEPARATORS = ['\t', ';', '|', ','];
 const SAMPLE_LINES = 50;
 
 /** Empties the lines that hold no data, so that the others keep their numbers. */
-function withoutRemarks(text: string): string {
+function withoutComments(text: string): string {
   return text.replace(/^(?:#|```).*/gm, (line, offset: number) => {
     if (/^#+([A-Z][A-Z/0!?]+)?[,;\t|]/.test(line)) return line; // A spreadsheet's #REF! or ####.
     const rest = line.slice(1).trim();
-    return offset === 0 && namesTime(rest) && /^\S+[,;\t]/.test(rest) ? rest : '';
+    return offset === 0 && isTimeHeading(rest) && /^\S+[,;\t]/.test(rest) ? rest : '';
   });
 }
 
@@ -50,7 +50,7 @@ function withoutRemarks(text: string): string {
 const LOG_LINE = /^\S+ \S+ \S+ (\[[^\]\n]+\]) ".*/gm;
 
 function split(source: string): { text: string; separator: string } {
-  const text = withoutRemarks(source).replace(LOG_LINE, '$1');
+  const text = withoutComments(source).replace(LOG_LINE, '$1');
   const declared = /^"?sep=(.)"?$/im.exec(text.slice(0, 20))?.[1];
   if (declared) return { text: text.replace(/^.*sep=.*/i, ''), separator: declared };
   const lines = text
@@ -64,7 +64,7 @@ function split(source: string): { text: string; separator: string } {
   const separator = SEPARATORS.find((mark) => mostly((line) => line.includes(mark)));
   if (separator) return { text, separator };
   // Two columns with spaces between, where the first may have a space of its own.
-  if (mostly((line) => !momentKind(line) && isNumber(/ (\S+)$/.exec(line)?.[1] ?? ''))) {
+  if (mostly((line) => !timestampKind(line) && isNumber(/ (\S+)$/.exec(line)?.[1] ?? ''))) {
     return { text: text.replace(/ (?=\S+ *$)/gm, '\t'), separator: '\t' };
   }
   return { text, separator: ',' };
@@ -106,8 +106,8 @@ export function readTable(source: string): Table {
   const { text, separator } = split(source);
   const all = rowsOf(text, separator);
   const withValues = all.filter(({ cells }) => cells.some(isValue));
-  const model = withValues[withValues.length >> 1];
-  if (!model) {
+  const typicalRow = withValues[withValues.length >> 1];
+  if (!typicalRow) {
     const last = all.at(-1);
     const message = last
       ? expected('rows of times and counts', last.cells.join(separator))
@@ -115,26 +115,26 @@ export function readTable(source: string): Table {
     throw new InputError(message, last?.line);
   }
 
-  const anchor = model.cells.findIndex(isValue);
+  const valueColumn = typicalRow.cells.findIndex(isValue);
   const isHeading = (row: Row | undefined): boolean =>
-    row?.cells.some(namesTime) === true && !isValue(row.cells[anchor] ?? '');
+    row?.cells.some(isTimeHeading) === true && !isValue(row.cells[valueColumn] ?? '');
   // A title may be a lone date, but then the heading is still to come.
   const start = all.findIndex(
     (row, index) =>
-      isValue(row.cells[anchor] ?? '') && (row === model || !isHeading(all[index + 1])),
+      isValue(row.cells[valueColumn] ?? '') && (row === typicalRow || !isHeading(all[index + 1])),
   );
   const above = all.slice(0, start);
-  const wide = above.filter(({ cells }) => cells.length >= model.cells.length);
-  const named = wide.filter((row) => isHeading(row) && !row.cells.some(momentKind));
+  const wide = above.filter(({ cells }) => cells.length >= typicalRow.cells.length);
+  const named = wide.filter((row) => isHeading(row) && !row.cells.some(timestampKind));
   const heading =
     named.at(-1) ?? wide.at(-1) ?? (isHeading(above.at(-1)) ? above.at(-1) : undefined);
   // A first row with a fault in it must not pass for a title or a heading.
   const suspects = above.slice(heading && isHeading(heading) ? above.indexOf(heading) + 1 : -1);
   const damaged = suspects.find(
-    ({ cells }) => cells.some(isValue) || /^\d\S*$|^\d{4}-/.test(cells[anchor] ?? ''),
+    ({ cells }) => cells.some(isValue) || /^\d\S*$|^\d{4}-/.test(cells[valueColumn] ?? ''),
   );
   if (damaged)
-    throw new InputError(expected('a time or a number', damaged.cells[anchor] ?? ''), damaged.line);
+    throw new InputError(expected('a time or a number', damaged.cells[valueColumn] ?? ''), damaged.line);
 
   const repeated = heading?.cells.join();
   const rows = all
@@ -143,7 +143,7 @@ export function readTable(source: string): Table {
       ({ cells }) =>
         !/^(grand )?(totals?|sum)\b/i.test(cells[0] ?? '') && cells.join() !== repeated,
     );
-  const overlong = rows.find(({ cells }) => cells.length > (heading ?? model).cells.length);
+  const overlong = rows.find(({ cells }) => cells.length > (heading ?? typicalRow).cells.length);
   if (overlong) {
     const message = `${quote(overlong.cells.join(separator))} has more cells than the ${heading ? 'heading' : 'other rows'}`;
     throw new InputError(
@@ -151,5 +151,5 @@ export function readTable(source: string): Table {
       overlong.line,
     );
   }
-  return { heading: heading?.cells, rows, model, separator };
+  return { heading: heading?.cells, rows, typicalRow, separator };
 }

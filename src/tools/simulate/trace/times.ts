@@ -11,7 +11,7 @@ const DATE = String.raw`(?:[a-z]{3,9},? )??(?<a>\d{1,4}|[a-z]{3,9})[-/. ] ?(?<b>
 const CLOCK = String.raw`(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?\s?(?<half>[ap]m)?`;
 const ZONE = String.raw`\s?(?<zone>(?:z|utc|gmt)?(?<sign>[+-])(?<hours>\d\d):?(?<minutes>\d\d)?|z|utc|gmt)?(?: utc)?`;
 /** ISO 8601, a spreadsheet's local forms, and a web server's `[10/Oct/2026:13:55:36 -0700]`. */
-const MOMENT = new RegExp(
+const TIMESTAMP = new RegExp(
   `^\\[?(?=.)(?:${DATE}(?:[T:_]|,?\\s+|(?=$)))?(?:${CLOCK}${ZONE})?\\]?$`,
   'i',
 );
@@ -19,11 +19,11 @@ const MOMENT = new RegExp(
 type Parts = Partial<Record<string, string>>;
 
 function partsOf(text: string): Parts | undefined {
-  const parts = MOMENT.exec(text)?.groups;
+  const parts = TIMESTAMP.exec(text)?.groups;
   return parts?.['a'] === undefined && parts?.['hour'] === undefined ? undefined : parts;
 }
 
-export function momentKind(text: string): 'date' | 'clock' | 'both' | undefined {
+export function timestampKind(text: string): 'date' | 'clock' | 'both' | undefined {
   const parts = isNumber(text) ? undefined : partsOf(text);
   if (!parts) return undefined;
   if (parts['a'] === undefined) return 'clock';
@@ -31,7 +31,7 @@ export function momentKind(text: string): 'date' | 'clock' | 'both' | undefined 
 }
 
 export const lacksSeconds = (text: string): boolean =>
-  momentKind(text) !== undefined && partsOf(text)?.['second'] === undefined;
+  timestampKind(text) !== undefined && partsOf(text)?.['second'] === undefined;
 
 function midnight({ a, b = '', c = '' }: Parts, order: Order): number {
   if (a === undefined) return 0;
@@ -61,7 +61,7 @@ function secondsOf(parts: Parts | undefined, order: Order): number {
 }
 
 /** Only the distances between times matter, so one without a zone is simply taken as UTC. */
-function readMoments(cells: readonly Cell[], dateOrder: Order | undefined): number[] {
+function readTimestamps(cells: readonly Cell[], dateOrder: Order | undefined): number[] {
   const form = (parts?: Parts): string =>
     `${parts?.['a'] === undefined}${parts?.['zone'] === undefined}`;
   const model = cells[0]?.text ?? '';
@@ -132,8 +132,8 @@ export function readTimes(cells: readonly Cell[], name: string, options: TraceOp
   const [first] = cells;
   if (!first) return [];
   if (!isNumber(first.text)) {
-    const times = readMoments(cells, options.dateOrder);
-    if (momentKind(first.text) === 'clock') checkClockTimes(cells, times);
+    const times = readTimestamps(cells, options.dateOrder);
+    if (timestampKind(first.text) === 'clock') checkClockTimes(cells, times);
     return times;
   }
   const rounded = cells.find(({ text }) => /^\d([.,]\d{1,5})?e\+?(09|9|1\d)$/i.test(text));

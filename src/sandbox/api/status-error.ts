@@ -8,7 +8,7 @@ const REASONS = {
 };
 
 /** A request that the API server turns down. */
-export class Refusal extends Error {
+export class StatusError extends Error {
   readonly code: keyof typeof REASONS;
   readonly reason: string;
 
@@ -20,7 +20,7 @@ export class Refusal extends Error {
 }
 
 /** The body of a refusal: a Kubernetes `Status`. */
-export const failure = (cause: { code: number; reason: string; message: string }): object => ({
+export const statusOf = (cause: { code: number; reason: string; message: string }): object => ({
   kind: 'Status',
   apiVersion: 'v1',
   metadata: {},

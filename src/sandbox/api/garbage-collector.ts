@@ -6,14 +6,14 @@ const ownersOf = (object: Stored | undefined): string[] =>
 
 /** Deletes objects whose owners are all gone, a little later, as Kubernetes does. */
 export function collectGarbage(store: Store, clock: Clock, delayMs: () => number): void {
-  const living = new Set<string>();
+  const existing = new Set<string>();
   /** By the owner's uid: the dependents' keys, by their uids. */
   const dependents = new Map<string, Map<string, { resource: string; key: string }>>();
 
   const sweep = (owner: string): void => {
     for (const { resource, key } of dependents.get(owner)?.values() ?? []) {
       const owners = ownersOf(store.get(resource, key));
-      if (!owners.some((uid) => living.has(uid))) store.delete(resource, key);
+      if (!owners.some((uid) => existing.has(uid))) store.delete(resource, key);
     }
   };
 
@@ -24,15 +24,15 @@ export function collectGarbage(store: Store, clock: Clock, delayMs: () => number
       if (owned?.delete(uid) && owned.size === 0) dependents.delete(owner);
     }
     if (type === 'DELETED') {
-      living.delete(uid);
+      existing.delete(uid);
       if (dependents.has(uid)) clock.after(delayMs(), () => sweep(uid));
       return;
     }
-    living.add(uid);
+    existing.add(uid);
     for (const owner of ownersOf(object)) {
       const owned = dependents.get(owner) ?? new Map();
       dependents.set(owner, owned.set(uid, { resource, key: keyOfObject(object) }));
-      if (!living.has(owner)) clock.after(delayMs(), () => sweep(owner));
+      if (!existing.has(owner)) clock.after(delayMs(), () => sweep(owner));
     }
   });
 }

@@ -13,7 +13,7 @@ export const DEMO_CONFIG = {
   },
 };
 
-interface Part extends RevisionOptions {
+interface Workload extends RevisionOptions {
   readonly name: string;
   readonly about: string;
   /** Requests in flight, that many seconds into the demo. A pod aims for seven. */
@@ -25,7 +25,7 @@ const SPIKE = [30, 60, 80, 80, 80, 80, 80, 40];
 // The gap is long enough for the stock arithmetic to give all of a spike's pods back.
 const spikes = (second: number): number => SPIKE[(second - 3) % 24] ?? 4;
 
-const PARTS: readonly Part[] = [
+const WORKLOADS: readonly Workload[] = [
   {
     name: 'checkout-00001',
     about: 'a spike every 24 s: the backoff learns to wait for the next',
@@ -60,25 +60,25 @@ export interface Sample {
 const MAX_SAMPLES = 600;
 
 /** Adds the revisions to a cluster, and then sets their traffic second by second. */
-export class Story {
+export class Scenario {
   second = 0;
   /** `samples` has one entry a second, oldest first. */
-  readonly actors: readonly { part: Part; revision: Revision; samples: Sample[] }[];
+  readonly revisions: readonly { workload: Workload; revision: Revision; samples: Sample[] }[];
 
   constructor(cluster: Cluster) {
-    this.actors = PARTS.map((part) => ({
-      part,
-      revision: cluster.add(part.name, { ...part, running: true, demand: part.demandAt(0) }),
+    this.revisions = WORKLOADS.map((workload) => ({
+      workload,
+      revision: cluster.add(workload.name, { ...workload, running: true, demand: workload.demandAt(0) }),
       samples: [],
     }));
   }
 
   nextSecond(): void {
     this.second++;
-    for (const { part, revision, samples } of this.actors) {
+    for (const { workload, revision, samples } of this.revisions) {
       samples.push({ load: revision.demand, pods: revision.ready.length });
       if (samples.length > MAX_SAMPLES) samples.shift();
-      revision.demand = part.demandAt(this.second);
+      revision.demand = workload.demandAt(this.second);
     }
   }
 }

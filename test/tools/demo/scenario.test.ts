@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { DEMO_CONFIG, Story } from '../../../src/tools/demo/story.ts';
+import { DEMO_CONFIG, Scenario } from '../../../src/tools/demo/scenario.ts';
 import { World } from '../../support/world.ts';
 
 test.each([1, 2, 3])('the demo shows what it says it does (seed %i)', async (seed) => {
@@ -7,12 +7,12 @@ test.each([1, 2, 3])('the demo shows what it says it does (seed %i)', async (see
   world.network.mesh = 'strict';
   world.start();
   await world.advance(seed * 300);
-  const story = new Story(world.cluster);
-  while (story.second < 120) {
+  const scenario = new Scenario(world.cluster);
+  while (scenario.second < 120) {
     await world.advance(1000);
-    story.nextSecond();
+    scenario.nextSecond();
   }
-  const [adaptive, stock, webhook, tide] = story.actors.map(({ samples }) =>
+  const [adaptive, stock, webhook, tide] = scenario.revisions.map(({ samples }) =>
     samples.map(({ pods }) => pods),
   ) as [number[], number[], number[], number[]];
 

@@ -8,7 +8,7 @@ import { REASONS } from '../src/autoscaler/reasons.ts';
 import { FAMILIES } from '../src/cardinality/families.ts';
 import { LOOPBACK, LOOPBACK_ONLY } from '../src/sandbox/cluster/addresses.ts';
 import { Cluster } from '../src/sandbox/cluster/cluster.ts';
-import { startEmbedded } from '../src/tools/demo/embed.ts';
+import { startEmbedded } from '../src/tools/demo/demo.ts';
 import { backgroundClock, serveCluster } from '../src/sandbox/sockets/serve.ts';
 import { until } from '../test/support/processes.ts';
 import { markdownTable as table } from './markdown-table.ts';

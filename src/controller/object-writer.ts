@@ -26,7 +26,7 @@ const storeOf = <T extends ObjectView>(
   cache: Informer<T>,
 ): Store => ({
   resource,
-  absorb: (raw) => cache.applyResponse(resource.view(raw)),
+  applyResponse: (raw) => cache.applyResponse(resource.view(raw)),
 });
 
 /** Whether a test in the write's JSON Patch fails on the object as it is now. */

@@ -18,7 +18,7 @@ export interface DemoOptions {
 }
 
 /** Starts the real controller, on free loopback ports, as the sandbox's only replica. */
-function startEmbedded(cluster: ServedCluster, logFd: number): Promise<App> {
+export function startEmbedded(cluster: ServedCluster, logFd: number): Promise<App> {
   const { kubeConfig, dnsServer, scrapePort, probePort } = cluster;
   const probePorts = { http1: probePort, h2c: probePort };
   return startApp({

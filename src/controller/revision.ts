@@ -65,7 +65,7 @@ export class Revision implements ScrapeTarget {
     return this.objects.pa.namespace;
   }
 
-  get privateService(): string {
+  get service(): string {
     return this.objects.sks?.routing.privateServiceName ?? '';
   }
 

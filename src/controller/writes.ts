@@ -43,7 +43,7 @@ function sksSpec({ objects: { pa, sks } }: Revision, plan: Plan): Write | undefi
   return { part: 'spec', of: 'sks', target: sks, value };
 }
 
-function metricSpec({ objects, settings, privateService }: Revision): Write | undefined {
+function metricSpec({ objects, settings, service: privateService }: Revision): Write | undefined {
   const { pa, sks, metric } = objects;
   if (!privateService || sks?.owner !== pa.uid) return undefined;
   if (metric && metric.owner !== pa.uid) return undefined;

@@ -24,7 +24,7 @@ export interface ScraperOptions {
 interface Entry {
   target: ScrapeTarget;
   /** Undefined while paused. */
-  running: { readonly sampler: Sampler; readonly privateService: string } | undefined;
+  running: { readonly sampler: Sampler; readonly service: string } | undefined;
   lastFailure: ScrapeReport['lastFailure'];
 }
 
@@ -83,18 +83,18 @@ export class Scraper {
 
   watch(target: ScrapeTarget): void {
     if (this.#stopped) return;
-    const { key, namespace, privateService } = target;
+    const { key, namespace, service } = target;
     const entry = this.#entries.get(key) ?? { target, running: undefined, lastFailure: undefined };
     entry.target = target;
-    if (entry.running?.privateService === privateService) return;
+    if (entry.running?.service === service) return;
     this.pause(key);
     this.#entries.set(key, entry);
     const watched = {
       target: () => entry.target,
       report: (round: Round) => this.#deliver(entry, round),
     };
-    const host = serviceHost(privateService, namespace, this.#clusterDomain);
-    entry.running = { sampler: new Sampler(this.#context, watched, host), privateService };
+    const host = serviceHost(service, namespace, this.#clusterDomain);
+    entry.running = { sampler: new Sampler(this.#context, watched, host), service };
     this.#wheel.add(entry.running.sampler);
   }
 

@@ -17,7 +17,7 @@ export type Round =
 export interface ScrapeTarget {
   readonly key: string;
   readonly namespace: string;
-  readonly privateService: string;
+  readonly service: string;
   readonly settings: Pick<
     RevisionSettings,
     'scrapeRoute' | 'stableWindowMs' | 'target' | 'metric' | 'minScale'

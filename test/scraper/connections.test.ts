@@ -50,7 +50,7 @@ describe('through kube-proxy', () => {
   test('a private Service with another name is followed', async () => {
     const { net, app } = start(2);
     await net.run(2);
-    app.privateService = 'renamed';
+    app.service = 'renamed';
     net.watch(app);
     await net.run(2);
     expect([...net.hosts]).toEqual(['app-private.shop.svc.corp.test', app.host]);

@@ -32,7 +32,7 @@ const newIp = (net: number) => `10.${net}.${++addresses >> 8}.${addresses & 255}
 export class Revision implements ScrapeTarget {
   readonly key: string;
   readonly namespace: string;
-  privateService: string;
+  service: string;
   settings: ScrapeTarget['settings'] = {
     scrapeRoute: 'auto',
     stableWindowMs: 60_000,
@@ -57,12 +57,12 @@ export class Revision implements ScrapeTarget {
     const [namespace, name] = key.split('/');
     this.key = key;
     this.namespace = namespace!;
-    this.privateService = `${name}-private`;
+    this.service = `${name}-private`;
     this.#now = now;
   }
 
   get host() {
-    return `${this.privateService}.${this.namespace}.svc.corp.test`;
+    return `${this.service}.${this.namespace}.svc.corp.test`;
   }
 
   /** The concurrency of each round since the last call; undefined for a failed round. */

@@ -29,6 +29,7 @@ function applyStep(document: unknown, step: unknown): unknown {
 
 function add(part: unknown, [key, ...rest]: string[], value: unknown): unknown {
   if (key === undefined) return value;
-  if (!isFields(part)) throw new StatusError(422, `add operation does not apply: no parent of ${key}`);
+  if (!isFields(part))
+    throw new StatusError(422, `add operation does not apply: no parent of ${key}`);
   return { ...part, [key]: add(part[key], rest, value) };
 }

@@ -80,7 +80,10 @@ export class ApiServer {
       (uid && uid !== object.metadata.uid) ||
       (resourceVersion && resourceVersion !== object.metadata.resourceVersion)
     ) {
-      throw new StatusError(409, `cannot update ${resource} "${name}": the object has been modified`);
+      throw new StatusError(
+        409,
+        `cannot update ${resource} "${name}": the object has been modified`,
+      );
     }
     return show(
       this.store.update(resource, key, () => merge(object, draft, subresource)) ?? object,
@@ -97,7 +100,8 @@ export class ApiServer {
       ...fields,
       metadata: { ...fields.metadata, name },
     });
-    if (!created) throw new StatusError(409, `${resource} "${name}" already exists`, 'AlreadyExists');
+    if (!created)
+      throw new StatusError(409, `${resource} "${name}" already exists`, 'AlreadyExists');
     if (resource === 'events') {
       const events = this.store.objects(resource);
       const [oldest] = events.keys();

@@ -62,7 +62,9 @@ export class Network {
     this.counts.scrapes++;
     const { mesh } = this;
     const reached =
-      mesh === 'none' ? this.#withoutSidecar(connection) : this.#throughSidecar(mesh, connection, request);
+      mesh === 'none'
+        ? this.#withoutSidecar(connection)
+        : this.#throughSidecar(mesh, connection, request);
     if ('kind' in reached) return reached;
     const { pod, revision } = reached;
     if (pod.silent) return { kind: 'hang' };

@@ -30,7 +30,8 @@ export function mergeByReason(intervals: readonly Interval[]): Interval[] {
   const joined: Interval[] = [];
   for (const interval of intervals) {
     const last = joined.at(-1);
-    if (last?.reason === interval.reason) joined[joined.length - 1] = { ...last, end: interval.end };
+    if (last?.reason === interval.reason)
+      joined[joined.length - 1] = { ...last, end: interval.end };
     else joined.push(interval);
   }
   return joined;

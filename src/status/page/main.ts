@@ -51,7 +51,10 @@ async function refreshDetail(): Promise<void> {
   const key = selectedKey();
   if (!key) return;
   list.select(key);
-  const answer = await get<Explained | ErrorBody>(`api/revision?key=${encodeURIComponent(key)}`, 404);
+  const answer = await get<Explained | ErrorBody>(
+    `api/revision?key=${encodeURIComponent(key)}`,
+    404,
+  );
   if (key !== selectedKey()) return;
   if ('revision' in answer) showDetail(answer, chart);
   else showMissing(key, answer);

@@ -42,7 +42,10 @@ function showTotals(rows: readonly Row[], shadow: boolean): void {
     // A revision that we have no answer for must not count as a saving.
     const both = rows.filter((row) => row.want !== undefined && row.replicas !== undefined);
     setTextById('pods-figure', `${sum('want', both)} tidegate, ${sum('replicas', both)} live`);
-    setTextById('pods-note', `The answers differ for ${count(differs)} of ${formatCount(both.length)}`);
+    setTextById(
+      'pods-note',
+      `The answers differ for ${count(differs)} of ${formatCount(both.length)}`,
+    );
   } else {
     setTextById('pods-figure', `${sum('ready')} ready`);
     setTextById('pods-note', `${sum('want')} wanted`);

@@ -68,7 +68,11 @@ export class Scenario {
   constructor(cluster: Cluster) {
     this.revisions = WORKLOADS.map((workload) => ({
       workload,
-      revision: cluster.add(workload.name, { ...workload, running: true, demand: workload.demandAt(0) }),
+      revision: cluster.add(workload.name, {
+        ...workload,
+        running: true,
+        demand: workload.demandAt(0),
+      }),
       samples: [],
     }));
   }

@@ -5,7 +5,14 @@ import type { ApiTransport } from '../../kube/transport.ts';
 import { messageOf } from '../../runtime/log.ts';
 import { bucketCountOf } from '../../sharding/buckets.ts';
 import { LEASES, parseHolder, type LeaseView } from '../../sharding/lease.ts';
-import { DEADLINE_MS, ExplainError, describeReply, jsonObjectOf, type Replica, type Reply } from './replica.ts';
+import {
+  DEADLINE_MS,
+  ExplainError,
+  describeReply,
+  jsonObjectOf,
+  type Replica,
+  type Reply,
+} from './replica.ts';
 
 export const SHADOW_SELECTOR = 'app=tidegate-shadow';
 const DEFAULT_METRICS_PORT = 9090;
@@ -120,7 +127,9 @@ export class ReplicaFinder {
     const reply = await this.#get(path, 'list', resource);
     const items = jsonObjectOf(reply)?.['items'];
     if (reply.status === 200 && Array.isArray(items)) return items as T[];
-    throw new ExplainError(`Cannot list ${resource} in ${this.#namespace} (${describeReply(reply)}).`);
+    throw new ExplainError(
+      `Cannot list ${resource} in ${this.#namespace} (${describeReply(reply)}).`,
+    );
   }
 
   async #get(path: string, verb: string, resource: string): Promise<Reply> {

@@ -42,7 +42,12 @@ export class ActivatorReporter {
 }
 
 /** A scrape of some of the ready pods, scaled up to all of them. */
-export function scrape(totals: SecondTotals, ready: number, serviceTimeMs: number, random: Random): Scrape {
+export function scrape(
+  totals: SecondTotals,
+  ready: number,
+  serviceTimeMs: number,
+  random: Random,
+): Scrape {
   const sampled = sampleSizeOf(ready);
   const concurrency = totals.busy + totals.queued - totals.activatorQueued;
   // Pods differ as counts of random arrivals do; a second averages over many short requests.

@@ -132,7 +132,11 @@ export class Service {
     const queueing = this.#podQueue > 0 ? Math.min(this.#queueingPods, ready) : 0;
     const toQueueing = queueing > 0 ? (arrivals * queueing) / ready : 0;
     const queueingCapacity = (queueing * this.#slotsPerPod * STEP_MS) / this.#meanMs;
-    const dequeued = Math.min(this.#podQueue + toQueueing, room, queueing < ready ? queueingCapacity : room);
+    const dequeued = Math.min(
+      this.#podQueue + toQueueing,
+      room,
+      queueing < ready ? queueingCapacity : room,
+    );
     const started = Math.min(arrivals - toQueueing, room - dequeued);
     if (started < arrivals - toQueueing) this.#queueingPods = ready;
     this.#podQueue = dropResidue(this.#podQueue + arrivals - dequeued - started);

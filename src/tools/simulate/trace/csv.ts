@@ -29,7 +29,10 @@ function timeColumns({ heading, typicalRow }: Table, columns: readonly Column[])
     find((text) => timestampKind(text) !== undefined || Number(text) >= 1e9) ??
     find((text, name) => isValue(text) && heading?.[0] !== '' && meaningOf(name) === undefined);
   if (column) return [column];
-  throw new InputError('no column holds the time; head one "second" or "timestamp"', typicalRow.line);
+  throw new InputError(
+    'no column holds the time; head one "second" or "timestamp"',
+    typicalRow.line,
+  );
 }
 
 function loadColumns(table: Table, others: readonly Column[], series?: string): readonly Column[] {
@@ -66,7 +69,8 @@ function checkRows(table: Table, cells: Cell[], times: number[], options: TraceO
   // A perfect beat is the time column of a table whose counts were lost. Steady requests may be
   // a second or less apart too, but then the file has nothing else in it.
   const evenlySpaced = gaps.length > 1 && gap !== 0 && gaps.every((other) => other === gap);
-  const lostCounts = evenlySpaced && (gap > 1 || names.length > 1 || /^seconds?$/i.test(names[0] ?? ''));
+  const lostCounts =
+    evenlySpaced && (gap > 1 || names.length > 1 || /^seconds?$/i.test(names[0] ?? ''));
   const likeCounts =
     !table.heading &&
     !timestampKind(text) &&

@@ -141,7 +141,8 @@ export function toTrace(recording: Recording, options: TraceOptions): Trace {
   if (!first || !last) throw new InputError('there are too few samples to make a trace');
 
   const { usual, regular } = findStep(recorded);
-  const meaning = options.values ?? confirmMeaning(recording, recorded, regular ? usual : undefined);
+  const meaning =
+    options.values ?? confirmMeaning(recording, recorded, regular ? usual : undefined);
   const isRate = meaning === 'rate' || meaning === 'counter';
   // Counts off any beat belong to the second of their time.
   const ownStep = isRate || (meaning === 'count' && regular && usual > 1) ? usual : 1;

@@ -30,7 +30,8 @@ const TIME_NAME =
   /^\W*(?:(?:start|request|arrival|event|unix|epoch|elapsed|date) ?)?(time ?stamps?|time|date|t|ts|epoch|elapsed|offset|secs?|seconds?|minutes?|hours?|ms)\b(?![({]\w+[[({=])/;
 
 export const isTimeHeading = (name: string): boolean => TIME_NAME.test(wordsOf(name));
-export const isValue = (text: string): boolean => isAmount(text) || timestampKind(text) !== undefined;
+export const isValue = (text: string): boolean =>
+  isAmount(text) || timestampKind(text) !== undefined;
 
 /** Commas come last, since they may be decimal marks between the other separators. */
 const SEPARATORS = ['\t', ';', '|', ','];
@@ -134,7 +135,10 @@ export function readTable(source: string): Table {
     ({ cells }) => cells.some(isValue) || /^\d\S*$|^\d{4}-/.test(cells[valueColumn] ?? ''),
   );
   if (damaged)
-    throw new InputError(expected('a time or a number', damaged.cells[valueColumn] ?? ''), damaged.line);
+    throw new InputError(
+      expected('a time or a number', damaged.cells[valueColumn] ?? ''),
+      damaged.line,
+    );
 
   const repeated = heading?.cells.join();
   const rows = all

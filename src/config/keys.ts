@@ -29,7 +29,7 @@ export interface Key<T = unknown> {
   /** The setting's name in `RevisionSettings`, if it applies to each revision. */
   readonly field?: string;
   /** Turns the value into the field's, where it must be capped, rounded or rescaled. */
-  toField?(value: T): T;
+  toField?(this: void, value: T): T;
   readonly doc: string;
 }
 

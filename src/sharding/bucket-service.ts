@@ -102,7 +102,7 @@ async function updateSlice(
 async function updateEndpoints(
   call: Call,
   address: BucketAddress,
-  found: V1Endpoints,
+  found: Partial<V1Endpoints>,
 ): Promise<ApiResult> {
   const ready = found.subsets?.map((subset) => subset.addresses?.map(({ ip }) => ip).join());
   if (ready?.join() === address.ip) return { ok: true, object: found };

@@ -7,6 +7,7 @@ const { scenarios } = readVectors('decisions');
 
 const settingsOf = (spec) => ({
   ...spec,
+  capacityPerPod: spec.total,
   stableWindowMs: spec.stableWindowSeconds * 1000,
   panicWindowMs: spec.panicWindowSeconds * 1000,
   scaleDownDelayMs: spec.scaleDownDelaySeconds * 1000,

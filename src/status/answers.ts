@@ -48,7 +48,10 @@ export interface Explanation {
 
 export interface Explained extends Responder {
   readonly explanation: Explanation;
-  readonly revision: RevisionDetail;
+  readonly revision: Omit<RevisionDetail, 'settings'> & {
+    /** `capacityPerPod` was released under the name `total`. */
+    readonly settings: Omit<RevisionSettings, 'capacityPerPod'> & { readonly total: number };
+  };
 }
 
 export interface ErrorBody {

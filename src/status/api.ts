@@ -82,7 +82,12 @@ export class StatusApi {
       };
     }
     const responder = this.#responder();
-    return { ...responder, explanation: explain(revision, responder), revision };
+    const { capacityPerPod: total, ...settings } = revision.settings;
+    return {
+      ...responder,
+      explanation: explain(revision, responder),
+      revision: { ...revision, settings: { ...settings, total } },
+    };
   }
 
   #responder(): Responder {

@@ -3,7 +3,7 @@ import { get, type IncomingMessage } from 'node:http';
 import { connect } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { MetricRegistry } from '../../src/cardinality/registry.ts';
-import type { Listing } from '../../src/status/answers.ts';
+import type { Explained, Listing } from '../../src/status/answers.ts';
 import { STALL_CHECK_MS } from '../../src/status/scrape-queue.ts';
 import { MAX_STREAMS, STREAM_DEADLINE_MS } from '../../src/status/server.ts';
 import { until } from '../support/processes.ts';
@@ -70,6 +70,19 @@ test.each([0, 1, 250, 251, 5000])('the list of %i revisions is whole', async (co
   const listing = (await jsonOf(`${(await serve(revisions)).url}/api/revisions`)) as Listing;
   expect(listing).toMatchObject({ podName: 'autoscaler-a', now: NOW, shadow: false, ready: true });
   expect(listing.revisions.map(({ name }) => name)).toEqual(revisions.map(({ name }) => name));
+});
+
+test("a revision's settings keep their released names", async () => {
+  const { url } = await serve([revision('shop/cart-00001')]);
+  const answer = (await jsonOf(`${url}/api/revision?key=shop/cart-00001`)) as Explained;
+  const released = `activationScale activatorCapacity algorithm containerConcurrency
+    enableScaleToZero gracePeriodMs initialScale maxHoldMs maxScale
+    maxScaleDownRate maxScaleLimit maxScaleUpRate metric minScale
+    panicThreshold panicWindowMs paused policy progressDeadlineMs reachable
+    retentionMs scaleDownDelayMs scrapeRoute scraped sparePods
+    stableWindowMs target targetBurstCapacity total`.split(/\s+/);
+  expect(Object.keys(answer.revision.settings)).toEqual(expect.arrayContaining(released));
+  expect(answer.revision.settings.total).toBe(100);
 });
 
 test('the overview gives the series budget', async () => {

@@ -65,7 +65,7 @@ export const PLANTED: Record<string, PlantedBug> = {
   },
   'silent-watch-is-trusted': {
     file: 'src/kube/informer.ts',
-    find: "stream.abort(new DeadlinePassed('the watch fell silent'));",
+    find: "stream.abort(new DeadlineExceeded('the watch fell silent'));",
     replace: '',
     breaks: 'convergence',
   },

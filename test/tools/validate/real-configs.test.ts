@@ -4,7 +4,10 @@ import { expect, test } from 'vitest';
 import { check, configMap, service } from './manifests.ts';
 
 function checkFixture(name: string) {
-  const text = readFileSync(new URL(`../fixtures/configs/${name}.yaml`, import.meta.url), 'utf8');
+  const text = readFileSync(
+    new URL(`../../fixtures/configs/${name}.yaml`, import.meta.url),
+    'utf8',
+  );
   if (text.startsWith('data:')) return check(configMap(text), service(''));
   const [spec, annotations = ''] = text.split('annotations:\n');
   return check(service(annotations, `{ ${spec?.trim()} }`));

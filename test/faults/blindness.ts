@@ -6,7 +6,7 @@ export function blindScaleDown(observer: Observer, to: number, at: number, heard
   const { workload, revision } = observer.role;
   const since = observer.windowStart(at);
   const moments = observer.between(since, at);
-  const visible = moments.map((moment) => observer.visibleLoad(moment));
+  const visible = moments.map((moment) => observer.visibleLoad(moment) - moment.unreportedLoad);
   const least = Math.min(...observer.demands(since, at), ...visible);
   if (to < (least * workload.reads.least * TARGET_UTILIZATION) / workload.target) {
     return `under at least ${least} requests all window long`;

@@ -23,9 +23,12 @@ export class Churn {
     const since = this.#observer.windowStart(at);
     const changes = [...inForce(demands, since, at), ...inForce(bounds, since, at)];
     const conditions = JSON.stringify(changes);
-    // Single requests that pile up for want of a ready pod are a rise in load too.
-    const piledUp = this.#observer.between(since, at).some(({ waiting }) => waiting > 1);
-    if (conditions !== this.#conditions || piledUp) [this.#removed, this.#restarts] = [0, []];
+    // The load also moves when single requests pile up for want of a ready pod, and when clients
+    // that wait for unready pods stop adding to the request rate.
+    const moved = this.#observer
+      .between(since, at)
+      .some((m) => m.waiting > 1 || this.#observer.measuredLoad(m) < m.demand);
+    if (conditions !== this.#conditions || moved) [this.#removed, this.#restarts] = [0, []];
     this.#conditions = conditions;
     // While the window still holds an earlier demand, the count may rightly go either way.
     if (changes.length > 2) return undefined;

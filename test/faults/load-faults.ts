@@ -78,11 +78,18 @@ export const LOAD_FAULTS: Record<string, Fault> = {
   },
   'activator crash'(stage, ms) {
     const { dice, world } = stage;
+    const noteMove = () =>
+      stage.clientMoves.push({ at: world.now, share: 1 / world.activator.running.length });
     const replace = () => world.activator.add(dice.between(0, 999));
     const victim = dice.pick(world.activator.running);
-    stage.activatorCrashes.push({ at: world.now, share: 1 / world.activator.running.length });
+    noteMove();
     if (world.activator.running.length === 1) replace();
-    else stage.later(ms, replace);
+    else {
+      stage.later(ms, () => {
+        replace();
+        noteMove();
+      });
+    }
     world.activator.crash(victim);
     return victim.name;
   },

@@ -26,6 +26,12 @@ export interface Moment {
   readonly heldLoad: number;
   readonly failingScrapes: number;
   readonly reportsLost: boolean;
+  /** Reports are lost, or have just been delayed so that none arrives. */
+  readonly reportsMissing: boolean;
+  /** The load of which only the missing reports could tell. */
+  readonly unreportedLoad: number;
+  /** False from when requests go straight to pods until a report or a whole scrape follows. */
+  readonly routeConfirmed: boolean;
   /** Whether the Lease holder has a connection. Other replicas open one for their first report. */
   readonly holderLinked: boolean;
   readonly reportLagMs: number;
@@ -39,6 +45,9 @@ export class Observer {
   readonly stage: Stage;
   readonly role: Role;
   readonly #moments: Moment[] = [];
+  /** When a report sent now arrives. Reports keep their order, so a delay outlasts its cause. */
+  #reportArrivesAt = 0;
+  #reportsResumeAt = 0;
 
   constructor(stage: Stage, role: Role) {
     this.stage = stage;
@@ -59,9 +68,15 @@ export class Observer {
     const hidden = revision.pods.filter((pod) => pod.silent || (meshed && unready.includes(pod)));
     const reachable = revision.ready.filter((pod) => !hidden.includes(pod));
     const reachableLoad = loadOn(reachable, 'direct') + loadOn(reachable, 'proxied');
+    const { demand } = demands.at(-1)!;
+    const reportLagMs = this.#followReportLag();
+    const reportsLost = world.activator.silent || !world.linked;
+    const reportsMissing = reportsLost || world.now < this.#reportsResumeAt;
+    const scrapable = reachable.length > 0 && failingScrapes < 1;
+    const confirms = (demand > 0 && !reportsLost) || (hidden.length === 0 && failingScrapes === 0);
     const moment = {
       at: world.now,
-      demand: demands.at(-1)!.demand,
+      demand,
       waiting: revision.waiting,
       replicas: revision.replicas,
       ready: revision.ready.length,
@@ -73,9 +88,13 @@ export class Observer {
       extrapolatedLoad: (reachableLoad * revision.ready.length) / Math.max(1, reachable.length),
       heldLoad: loadOn(unready, 'direct') + loadOn(unready, 'proxied'),
       failingScrapes,
-      reportsLost: world.activator.silent || !world.linked,
+      reportsLost,
+      reportsMissing,
+      unreportedLoad: revision.proxied && reportsMissing ? this.#loadOnlyReported(scrapable) : 0,
+      routeConfirmed:
+        revision.proxied && (confirms || (this.#moments.at(-1)?.routeConfirmed ?? true)),
       holderLinked: this.stage.holderOf(this.role)?.hasLink ?? false,
-      reportLagMs: world.activator.lagMs,
+      reportLagMs,
       writeDelayMs: Math.max(0, ...[...writeDelays].map(({ ms }) => ms)),
     };
     this.#moments.push(moment);
@@ -100,9 +119,33 @@ export class Observer {
     return inForce(this.role.demands, from, to).map(({ demand }) => demand);
   }
 
-  /** The part of the demand that the revision's metric shows to a source that can be heard. */
-  visibleLoad({ demand, hiddenLoad, heldLoad }: Moment) {
+  /** The part of the demand that the revision's metric counts. */
+  measuredLoad({ demand, heldLoad }: Moment) {
     const byRate = this.role.workload.options.annotations?.['metric'] === 'rps';
-    return Math.max(0, demand - hiddenLoad - (byRate ? heldLoad : 0));
+    return byRate ? demand - heldLoad : demand;
+  }
+
+  /** The part of that which has not gone straight to a pod that cannot be scraped. */
+  visibleLoad(moment: Moment) {
+    return Math.max(0, this.measuredLoad(moment) - moment.hiddenLoad);
+  }
+
+  #followReportLag() {
+    const { now, activator } = this.stage.world;
+    const earlierLagMs = this.#moments.at(-1)?.reportLagMs ?? 0;
+    this.#reportArrivesAt = Math.max(this.#reportArrivesAt, now + activator.lagMs);
+    if (activator.lagMs > earlierLagMs) this.#reportsResumeAt = this.#reportArrivesAt;
+    return this.#reportArrivesAt - now;
+  }
+
+  /**
+   * No pod shows the requests that queue at an activator. An activator reports zero between single
+   * requests, so the loss of its next reports looks like idleness unless a pod can be scraped.
+   */
+  #loadOnlyReported(scrapable: boolean) {
+    const { revision, demands, workload } = this.role;
+    const { demand } = demands.at(-1)!;
+    if (workload.singles) return scrapable ? 0 : demand;
+    return Math.max(0, demand - loadOn(revision.pods, 'direct') - loadOn(revision.pods, 'proxied'));
   }
 }

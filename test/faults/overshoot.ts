@@ -3,7 +3,9 @@ import type { Moment, Observer } from './observer.ts';
 import { podsFor } from './role.ts';
 
 /** A report is due each second, and may be a second late. */
-const CRASH_UNNOTICED_MS = 2000;
+const REPORT_STANDS_MS = 2000;
+/** A Stat covers a second, and is read up to a second after that. */
+const STAT_AGE_MS = 2000;
 /**
  * An activator's first report has a whole concurrency but only part of a second's arrivals, so a
  * service time that was learned from a few seconds is too long.
@@ -13,25 +15,30 @@ const SERVICE_TIME_ERROR = 0.25;
 /**
  * When requests move between pods, an older Stat of one pod and a newer Stat of another both
  * show them. Returns the share of the load that can have been counted twice in that way.
- * It does not arise while the activators report all of the load.
+ * It arises only in Stats that are read while the activators do not report all of the load, but
+ * those cover the seconds before as well.
  */
 function movedShare(moments: readonly Moment[]): number {
-  const counts = moments.filter((m) => !m.proxied || m.reportsLost).map(({ ready }) => ready);
+  const reads = moments.filter((m) => !m.proxied || m.reportsMissing);
+  const counts = moments
+    .filter(({ at }) => reads.some((read) => read.at >= at && read.at - at <= STAT_AGE_MS))
+    .map(({ ready }) => ready);
   return counts.length > 0 ? 1 - Math.min(...counts) / Math.max(1, ...counts) : 0;
 }
 
 /**
- * Until a dead activator misses a report, its last one counts beside those of the activators that
- * took its clients. Returns the share of the load that this can add. Under steady demand the
- * `adaptive` policy must not take that for a burst, so it may only lift the window's mean.
+ * When clients move between activators, because one dies or starts, the last report of the one that
+ * they left counts beside those of the others. Returns the share of the load that this can add.
+ * Under steady demand the `adaptive` policy must not take that for a burst, so it may only lift the
+ * window's mean.
  */
-function crashedShare(observer: Observer, since: number): number {
+function rebalancedShare(observer: Observer, since: number): number {
   const { stage, role } = observer;
   let total = 0;
-  for (const { at, share } of stage.activatorCrashes.filter((crash) => crash.at >= since)) {
+  for (const { at, share } of stage.clientMoves.filter((move) => move.at >= since)) {
     const steady = observer.demands(at - DATA_AGE_MS, at + DATA_AGE_MS).length === 1;
     const averaged = steady && role.workload.policy === 'adaptive';
-    total += averaged ? (share * CRASH_UNNOTICED_MS) / stage.windowMs : share;
+    total += averaged ? (share * REPORT_STANDS_MS) / stage.windowMs : share;
   }
   return total;
 }
@@ -58,7 +65,7 @@ export function overshoot(observer: Observer, to: number, at: number): string | 
   // On the way up, a pod that cannot be scraped counts as the mean of the others.
   const extrapolated = Math.max(...moments.map(({ extrapolatedLoad }) => extrapolatedLoad));
   const reading = Math.max(peak * workload.reads.most, extrapolated);
-  const countedTwice = movedShare(moments) + crashedShare(observer, since);
+  const countedTwice = movedShare(moments) + rebalancedShare(observer, since);
   // An activator's placeholder counts as one whole request, however short the real one is.
   const placeholder = peak > 0 ? 1 : 0;
   const error = READING_TOLERANCE + countedTwice + estimatedShare(observer, at);

@@ -22,6 +22,10 @@ function dutiesOf(observer: Observer): Duty[] {
   const { workload } = role;
   const bounded = (pods: number) => within(role.bounds.at(-1)!, pods);
   const heard = (m: Moment) => (m.proxied ? !m.reportsLost : m.failingScrapes === 0);
+  // An activator's silence means idleness only to a replica that is linked to one, and it says
+  // nothing of the requests that went straight to the pods before.
+  const idlenessShows = (m: Moment) =>
+    m.failingScrapes === 0 || (m.holderLinked && m.routeConfirmed);
   const fewest = (m: Moment) =>
     bounded(podsFor(workload, observer.visibleLoad(m) * workload.reads.least * TARGET_UTILIZATION));
   // A pod that cannot be scraped, or is not ready, may be kept. The last pod is left to convergence.
@@ -44,7 +48,7 @@ function dutiesOf(observer: Observer): Duty[] {
       what: 'had too many pods',
       // One window for the mean to fall, and one for a panic or a takeover hold to end.
       deadlineMs: 2 * stage.windowMs + MAX_HOLD_MS + DESCENT_MS + DATA_AGE_MS,
-      due: (m) => m.replicas > most(m) && heard(m) && (m.holderLinked || m.failingScrapes === 0),
+      due: (m) => m.replicas > most(m) && heard(m) && idlenessShows(m),
     },
     {
       what: 'bypassed the activator while no pod could be scraped',

@@ -36,8 +36,8 @@ export class Stage {
   readonly writeDelays = new Set<{ ms: number }>();
   /** Stretches of time in which a report sent at `from` may arrive as late as `to`. */
   readonly lateReports: { from: number; to: number }[] = [];
-  /** With the share of the clients that each had. */
-  readonly activatorCrashes: { at: number; share: number }[] = [];
+  /** When an activator died or started, with the share of the clients that moved. */
+  readonly clientMoves: { at: number; share: number }[] = [];
   /** Until when a replica may be unable to act, through a fault of its own or of the API server. */
   disturbedUntil = 0;
   /** The share of scrapes that fail. */

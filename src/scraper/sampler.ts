@@ -1,16 +1,16 @@
 import { backoffMs } from '../runtime/backoff.ts';
-import { failure, type Answer, type Failure } from './answer.ts';
+import { failure, type Answer, type Failure } from './signals/signal.ts';
 import type { ScrapeContext } from './context.ts';
-import { DirectRoute } from './direct-route.ts';
-import { Estimator } from './estimator.ts';
-import type { Claim } from './limits.ts';
-import type { Line } from './line.ts';
-import { Navigator } from './navigator.ts';
-import { OpenRound, type Effort } from './open-round.ts';
-import { nextRoster, NO_PODS } from './roster.ts';
-import { ServiceRoute } from './service-route.ts';
+import { DirectRoute } from './routes/direct.ts';
+import { Estimator } from './estimate.ts';
+import type { Claim } from './routes/limits.ts';
+import type { Connection } from './routes/connection.ts';
+import { RouteSelector } from './routes/selector.ts';
+import { OpenRound, type Effort } from './round.ts';
+import { nextPodSet, NO_PODS } from './pod-set.ts';
+import { ServiceRoute } from './routes/service.ts';
 import type { Round, ScrapeTarget } from './target.ts';
-import type { WheelTask } from './wheel.ts';
+import type { ScheduledTask } from './schedule.ts';
 
 // A blip costs no delay: only the third failed round in a row starts the backoff.
 const FAILURES_TO_BACK_OFF = 3;
@@ -25,8 +25,8 @@ export interface Watched {
 }
 
 /** Measures one revision once a second, for as long as it is watched. */
-export class Sampler implements WheelTask {
-  readonly navigator: Navigator;
+export class Sampler implements ScheduledTask {
+  readonly selector: RouteSelector;
   readonly #context: ScrapeContext;
   readonly #watched: Watched;
   readonly #host: string;
@@ -34,8 +34,8 @@ export class Sampler implements WheelTask {
   readonly #service: ServiceRoute;
   readonly #estimator = new Estimator();
   /** Requests may outlive their round. A late answer counts in the next one. */
-  readonly #out = new Set<Line>();
-  #roster = NO_PODS;
+  readonly #out = new Set<Connection>();
+  #podSet = NO_PODS;
   #round: OpenRound | undefined;
   /** What to report for a second that has no result of its own. */
   #standIn: Round = failure('timeout');
@@ -50,7 +50,7 @@ export class Sampler implements WheelTask {
     this.#context = context;
     this.#watched = watched;
     this.#host = host;
-    this.navigator = new Navigator(context, watched.target(), host);
+    this.selector = new RouteSelector(context, watched.target(), host);
     this.#direct = new DirectRoute(runtime, dialer, host);
     const onResolved = (found: boolean): void => {
       if (!found) this.#noteFailure(failure('dns'));
@@ -63,10 +63,10 @@ export class Sampler implements WheelTask {
     return this.#round !== undefined;
   }
 
-  beat(): void {
-    this.navigator.beat();
+  tick(): void {
+    this.selector.tick();
     const earlier = this.#round;
-    for (const line of this.#out) line.beat();
+    for (const connection of this.#out) connection.tick();
     if (this.#round?.heard.size) this.#succeed(this.#round);
     const now = this.#context.runtime.clock.now();
     if (this.#round) this.#watched.report(this.#standIn);
@@ -75,13 +75,13 @@ export class Sampler implements WheelTask {
   }
 
   /** Answers are overdue: make do with those that came, or ask elsewhere. */
-  hurry(): void {
+  onOverdue(): void {
     const round = this.#round;
     if (!round) return;
     if (round.heard.size > 0) return this.#succeed(round);
     round.awaited.clear();
     round.widen();
-    if (++round.hurries > 1) this.#fallBack(round);
+    if (++round.overdueCalls > 1) this.#fallBack(round);
     this.#advance();
   }
 
@@ -91,23 +91,23 @@ export class Sampler implements WheelTask {
     this.#out.clear();
     this.#direct.close();
     this.#service.close();
-    this.navigator.close();
+    this.selector.close();
   }
 
   #begin(now: number): void {
     const target = this.#watched.target();
     const { readyPods, settings } = target;
-    const roster = nextRoster(this.#roster, target, now, this.#context.runtime.random);
-    if (roster !== this.#roster) {
-      this.#roster = roster;
-      for (const part of [this.#estimator, this.#direct, this.#service]) part.setRoster(roster);
+    const podSet = nextPodSet(this.#podSet, target, now, this.#context.runtime.random);
+    if (podSet !== this.#podSet) {
+      this.#podSet = podSet;
+      for (const part of [this.#estimator, this.#direct, this.#service]) part.setPods(podSet);
     }
 
-    const choice = this.navigator.choose(settings.scrapeRoute);
+    const choice = this.selector.choose(settings.scrapeRoute);
     const { route, fixed } = choice;
     if ((route === 'direct' ? this.#direct : this.#service).reachablePods === 0) return;
     if (route === 'service' && !fixed) {
-      this.navigator.considerTest(readyPods, this.#failures >= FAILURES_TO_BACK_OFF);
+      this.selector.considerTest(readyPods, this.#failures >= FAILURES_TO_BACK_OFF);
     }
     if (this.#failures > 0) this.#direct.forgive();
     // While nothing answers, the tries alternate between the two routes.
@@ -130,13 +130,13 @@ export class Sampler implements WheelTask {
     const admitted = this.#askMore(round);
     if (round.awaited.size > 0) return;
     if (round.route === this.#service && this.#service.resolving && !round.complete) return;
-    for (const line of this.#out) if (line.closed) this.#out.delete(line);
+    for (const connection of this.#out) if (connection.closed) this.#out.delete(connection);
 
     if (round.heard.size > 0) {
-      // After a hurry, the first answer may be one of many slow ones.
-      if (round.complete || round.hurries === 0 || this.#out.size === 0) this.#succeed(round);
+      // Once answers are overdue, the first answer may be one of many slow ones.
+      if (round.complete || round.overdueCalls === 0 || this.#out.size === 0) this.#succeed(round);
     } else if (!admitted && round.asked === 0) this.#skip();
-    else if (round.hurries === 0 && this.#fallBack(round)) this.#advance();
+    else if (round.overdueCalls === 0 && this.#fallBack(round)) this.#advance();
     else if (this.#out.size === 0) this.#fail(round);
   }
 
@@ -145,12 +145,12 @@ export class Sampler implements WheelTask {
     const { dialer } = this.#context;
     while (round.wantsMore) {
       if (!dialer.limits.admits(this.#claim(round))) return false;
-      const line = round.route.next(round);
-      if (!line) break;
+      const connection = round.route.next(round);
+      if (!connection) break;
       round.asked++;
-      if (!this.#direct.doubts(line)) round.awaited.add(line);
-      this.#out.add(line);
-      dialer.ask(line, this.#host, this.#onAnswer);
+      if (!this.#direct.doubts(connection)) round.awaited.add(connection);
+      this.#out.add(connection);
+      dialer.ask(connection, this.#host, this.#onAnswer);
     }
     return true;
   }
@@ -161,13 +161,13 @@ export class Sampler implements WheelTask {
     return this.#starved ? 'starved' : 'first';
   }
 
-  readonly #onAnswer = (line: Line, given: Answer): void => {
+  readonly #onAnswer = (connection: Connection, given: Answer): void => {
     const round = this.#round;
-    const known = !given.ok || this.#roster.byName.has(given.stat.podName);
+    const known = !given.ok || this.#podSet.byName.has(given.stat.podName);
     const answer = known ? given : failure('unknown-pod');
-    this.#out.delete(line);
-    round?.awaited.delete(line);
-    (line.dialled === undefined ? this.#service : this.#direct).settled(line, answer);
+    this.#out.delete(connection);
+    round?.awaited.delete(connection);
+    (connection.dialled === undefined ? this.#service : this.#direct).settled(connection, answer);
     if (answer.ok) {
       const { stat } = answer;
       const now = this.#context.runtime.clock.now();
@@ -175,7 +175,7 @@ export class Sampler implements WheelTask {
       round?.heard.add(stat.podName);
       if (round) round.answered++;
       if (this.#estimator.changed) round?.widen();
-      if (line.dialled !== undefined) this.#judgeDirect(line.dialled === stat.podName);
+      if (connection.dialled !== undefined) this.#judgeDirect(connection.dialled === stat.podName);
     } else this.#noteFailure(answer);
     this.#advance();
   };
@@ -183,8 +183,8 @@ export class Sampler implements WheelTask {
   #judgeDirect(matched: boolean): void {
     const round = this.#round;
     if (round) round.heardDirectly = true;
-    if (matched) return this.navigator.matched(Math.max(1, this.#roster.pods.length));
-    this.navigator.contradicted();
+    if (matched) return this.selector.matched(Math.max(1, this.#podSet.pods.length));
+    this.selector.contradicted();
     if (!round?.automatic) return;
     this.#direct.close();
     if (round.route === this.#direct) round.reroute(this.#service);
@@ -208,7 +208,7 @@ export class Sampler implements WheelTask {
     const { settings } = this.#watched.target();
     const now = runtime.clock.now();
     if (round.meantDirect && round.route === this.#service && !round.heardDirectly) {
-      this.navigator.foundUnreachable();
+      this.selector.foundUnreachable();
     }
     (round.route === this.#direct ? this.#service : this.#direct).close();
     const outcome = { complete: round.complete, silent: this.#silentPods(round) };

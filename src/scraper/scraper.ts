@@ -2,14 +2,18 @@ import type { AddressLedger } from '../cardinality/ledger.ts';
 import type { NetworkSettings } from '../config/types.ts';
 import { serviceHost } from '../runtime/address.ts';
 import type { Resolver, Runtime } from '../runtime/runtime.ts';
-import { Addressability, VERDICTS, type Verdict } from './addressability.ts';
+import {
+  Addressability,
+  ADDRESSABILITY_STATES,
+  type AddressabilityState,
+} from './routes/addressability.ts';
 import type { ScrapeContext } from './context.ts';
-import { Dialer, ROUTES } from './dialer.ts';
-import { chooseRoute, type RouteChoice } from './route-choice.ts';
+import { Dialer, ROUTES } from './routes/dialer.ts';
+import { chooseRoute, type RouteChoice } from './routes/choice.ts';
 import { Sampler } from './sampler.ts';
 import type { AddressabilityReport, Round, ScrapeReport, ScrapeTarget } from './target.ts';
 import type { ScrapeTransport } from './transport.ts';
-import { Wheel } from './wheel.ts';
+import { ScrapeSchedule } from './schedule.ts';
 
 // Knative's buckets, in seconds, so that its dashboards keep working.
 const ROUND_BOUNDS = [0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75, 1, 2.5, 5, 7.5, 10];
@@ -32,14 +36,14 @@ interface Entry {
 export class Scraper {
   readonly #context: ScrapeContext;
   readonly #clusterDomain: string;
-  readonly #wheel: Wheel;
+  readonly #schedule: ScrapeSchedule;
   readonly #entries = new Map<string, Entry>();
   #stopped = false;
 
   constructor(runtime: Runtime, { transport, resolver, ledger, clusterDomain }: ScraperOptions) {
     const { metrics } = runtime;
     this.#clusterDomain = clusterDomain;
-    this.#wheel = new Wheel(runtime);
+    this.#schedule = new ScrapeSchedule(runtime);
     this.#context = {
       runtime,
       resolver,
@@ -68,7 +72,7 @@ export class Scraper {
         name: 'tidegate_addressability_revisions',
         help: 'Revisions being scraped, by their own or inherited verdict.',
         label: 'verdict',
-        values: VERDICTS,
+        values: ADDRESSABILITY_STATES,
       },
       (verdict) => this.#countVerdict(verdict),
     );
@@ -95,7 +99,7 @@ export class Scraper {
     };
     const host = serviceHost(service, namespace, this.#clusterDomain);
     entry.running = { sampler: new Sampler(this.#context, watched, host), service };
-    this.#wheel.add(entry.running.sampler);
+    this.#schedule.add(entry.running.sampler);
   }
 
   pause(key: string): void {
@@ -103,7 +107,7 @@ export class Scraper {
     if (!entry?.running) return;
     const { sampler } = entry.running;
     entry.running = undefined;
-    this.#wheel.remove(sampler);
+    this.#schedule.remove(sampler);
     sampler.close();
   }
 
@@ -155,11 +159,11 @@ export class Scraper {
   #choice({ target, running }: Entry): RouteChoice {
     const { addressability, meshMode } = this.#context;
     const { scrapeRoute } = target.settings;
-    if (running) return running.sampler.navigator.choose(scrapeRoute);
+    if (running) return running.sampler.selector.choose(scrapeRoute);
     return chooseRoute(scrapeRoute, meshMode, addressability.about(target), 'none');
   }
 
-  #countVerdict(verdict: Verdict): number {
+  #countVerdict(verdict: AddressabilityState): number {
     const { addressability } = this.#context;
     return this.#countRunning(({ target }) => addressability.about(target).verdict === verdict);
   }

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { Estimator } from '../../src/scraper/estimator.ts';
-import { nextRoster, NO_PODS } from '../../src/scraper/roster.ts';
+import { Estimator } from '../../src/scraper/estimate.ts';
+import { nextPodSet, NO_PODS } from '../../src/scraper/pod-set.ts';
 
 const SETTINGS = {
   scrapeRoute: 'auto',
@@ -19,7 +19,7 @@ function rounds() {
     if (count !== pods.length) {
       pods = Array.from({ length: count }, (_, i) => ({ name: `${i}`, ip: '', startedAt: 0 }));
       const target = { readyPods: pods, unreadyPods: [], settings: SETTINGS };
-      estimator.setRoster(nextRoster(NO_PODS, target, now, () => 0));
+      estimator.setPods(nextPodSet(NO_PODS, target, now, () => 0));
     }
     for (const [pod, load] of Object.entries(answers)) {
       const traffic = { concurrency: load, requests: load };

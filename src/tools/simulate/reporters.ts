@@ -1,7 +1,7 @@
 // What the activator and the queue-proxies would say about a simulated second.
 import type { Scrape, Traffic } from '../../protocol/stat.ts';
 import type { Random } from '../../runtime/clock.ts';
-import { sampleSizeOf } from '../../scraper/roster.ts';
+import { sampleSizeOf } from '../../scraper/pod-set.ts';
 import type { SecondTotals } from './service.ts';
 
 /** A factor with mean 1 whose logarithm has the given deviation. */

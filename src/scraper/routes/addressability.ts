@@ -1,11 +1,11 @@
 import { LRUCache } from 'lru-cache';
-import { backoffMs, type BackoffRange } from '../runtime/backoff.ts';
-import type { LabelledCounter } from '../runtime/metrics.ts';
-import type { Runtime } from '../runtime/runtime.ts';
-import type { ScrapeReport } from './target.ts';
+import { backoffMs, type BackoffRange } from '../../runtime/backoff.ts';
+import type { LabelledCounter } from '../../runtime/metrics.ts';
+import type { Runtime } from '../../runtime/runtime.ts';
+import type { ScrapeReport } from '../target.ts';
 
-export type Verdict = ScrapeReport['verdict'];
-export const VERDICTS = ['untested', 'addressable', 'not-addressable'] as const;
+export type AddressabilityState = ScrapeReport['verdict'];
+export const ADDRESSABILITY_STATES = ['untested', 'addressable', 'not-addressable'] as const;
 
 /** How a test ended. A lone pod that answers is `reachable`: a balancer would pick it too. */
 const OUTCOMES = ['addressable', 'not-addressable', 'reachable', 'inconclusive'] as const;
@@ -16,8 +16,8 @@ export interface Subject {
   readonly namespace: string;
 }
 
-export interface Belief {
-  readonly verdict: Verdict;
+export interface CachedAddressability {
+  readonly verdict: AddressabilityState;
   readonly scope: 'revision' | 'namespace' | 'cluster';
 }
 
@@ -40,7 +40,7 @@ interface Schedule {
 }
 
 interface Entry extends Schedule {
-  verdict: Verdict;
+  verdict: AddressabilityState;
 }
 
 type Cache = LRUCache<string, Entry>;
@@ -81,18 +81,18 @@ export class Addressability {
     });
   }
 
-  get cluster(): Verdict {
+  get cluster(): AddressabilityState {
     return this.#cluster.get('')?.verdict ?? 'untested';
   }
 
-  namespaces(): { name: string; verdict: Verdict }[] {
+  namespaces(): { name: string; verdict: AddressabilityState }[] {
     return [...this.#namespaces.entries()]
       .map(([name, { verdict }]) => ({ name, verdict }))
       .sort((a, b) => (a.name < b.name ? -1 : 1));
   }
 
   /** The verdict of the narrowest scope that has one. */
-  about({ key, namespace }: Subject): Belief {
+  about({ key, namespace }: Subject): CachedAddressability {
     const own = this.#revisions.get(key)?.verdict ?? 'untested';
     if (own !== 'untested') return { verdict: own, scope: 'revision' };
     const shared = this.#namespaces.get(namespace)?.verdict ?? 'untested';
@@ -157,7 +157,7 @@ export class Addressability {
     return entry;
   }
 
-  #record(cache: Cache, key: string, verdict: Verdict): Entry {
+  #record(cache: Cache, key: string, verdict: AddressabilityState): Entry {
     const entry = this.#entry(cache, key);
     entry.verdict = verdict;
     cache.set(key, entry); // Starts its time to live again.

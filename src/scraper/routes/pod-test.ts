@@ -1,8 +1,8 @@
 import type { Outcome } from './addressability.ts';
-import type { Answer } from './answer.ts';
+import type { Answer } from '../signals/signal.ts';
 import type { Dialer } from './dialer.ts';
-import type { Line } from './line.ts';
-import type { ReadyPod } from './target.ts';
+import type { Connection } from './connection.ts';
+import type { ReadyPod } from '../target.ts';
 
 /**
  * A balancer picks the dialled pod 1 time in N, so each match multiplies the odds against one by
@@ -21,7 +21,7 @@ interface Options {
 /** Asks one pod IP again and again, until another pod answers or chance is ruled out. */
 export class PodTest {
   readonly #options: Options;
-  #line: Line | undefined;
+  #connection: Connection | undefined;
   #odds = 1;
 
   constructor(options: Options) {
@@ -30,16 +30,16 @@ export class PodTest {
 
   ask(): void {
     const { dialer, host, pod } = this.#options;
-    if (!this.#line || this.#line.closed) this.#line = dialer.open(host, pod, 0);
-    dialer.ask(this.#line, host, (_, answer) => this.#judge(answer));
+    if (!this.#connection || this.#connection.closed) this.#connection = dialer.open(host, pod, 0);
+    dialer.ask(this.#connection, host, (_, answer) => this.#judge(answer));
   }
 
-  beat(): void {
-    this.#line?.beat();
+  tick(): void {
+    this.#connection?.tick();
   }
 
   end(outcome: Outcome): void {
-    this.#line?.close();
+    this.#connection?.close();
     this.#options.onEnd(outcome);
   }
 

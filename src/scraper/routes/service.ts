@@ -1,14 +1,14 @@
-import { backoffMs } from '../runtime/backoff.ts';
-import type { Resolver, Runtime } from '../runtime/runtime.ts';
-import type { Answer } from './answer.ts';
+import { backoffMs } from '../../runtime/backoff.ts';
+import type { Resolver, Runtime } from '../../runtime/runtime.ts';
+import type { Answer } from '../signals/signal.ts';
 import type { Dialer } from './dialer.ts';
-import type { Line } from './line.ts';
-import { MAX_SAMPLE, NO_PODS, type Roster, sampleSizeOf } from './roster.ts';
+import type { Connection } from './connection.ts';
+import { MAX_SAMPLE, NO_PODS, type PodSet, sampleSizeOf } from '../pod-set.ts';
 import type { Progress, Route } from './route.ts';
 
 // Behind a sidecar: requests at once, and connections kept. The spare ones cover hung requests.
 const LANES = 4;
-const MAX_BALANCED_LINES = 8;
+const MAX_BALANCED_CONNECTIONS = 8;
 // Even between two pods, a balancer repeats itself this often only once in 16 million times.
 const REPEATS_WHEN_PINNED = 24;
 // Behind kube-proxy, this many connections a pod miss a given pod once in 3,000 times.
@@ -37,11 +37,11 @@ interface Options {
 export class ServiceRoute implements Route {
   readonly #runtime: Runtime;
   readonly #options: Options;
-  /** Each line with the pod that gave its last answer, if that was good, the longest unused first. */
-  readonly #lines = new Map<Line, string | undefined>();
+  /** Each connection with the pod that gave its last answer, if that was good, the longest unused first. */
+  readonly #connections = new Map<Connection, string | undefined>();
   /** Behind kube-proxy: pods whose connection failed, and that have not been found again. */
   readonly #lost = new Set<string>();
-  #roster = NO_PODS;
+  #podSet = NO_PODS;
   #address: Address = { kind: 'unknown' };
   #balanced = false;
   #repeats = 0;
@@ -58,20 +58,20 @@ export class ServiceRoute implements Route {
   }
 
   get sampleSize(): number {
-    return sampleSizeOf(this.#roster.pods.length, this.#balanced);
+    return sampleSizeOf(this.#podSet.pods.length, this.#balanced);
   }
 
   get reachablePods(): number {
-    return this.#roster.pods.length;
+    return this.#podSet.pods.length;
   }
 
   get silentPods(): number {
-    const { pods, unready } = this.#roster;
+    const { pods, unready } = this.#podSet;
     const { all, failed } = this.#draws;
     if (this.#balanced || failed === 0) return this.#lost.size + unready.length;
     // A pod that never answered has no name to be lost by. Failed searches show how many there are.
     let missing = pods.length;
-    for (const pod of this.#lines.values()) if (pod !== undefined) missing--;
+    for (const pod of this.#connections.values()) if (pod !== undefined) missing--;
     const unnamed = Math.min(missing, Math.round((pods.length * failed) / all));
     return Math.max(this.#lost.size, unnamed) + unready.length;
   }
@@ -80,31 +80,34 @@ export class ServiceRoute implements Route {
     return this.#address.kind === 'resolving';
   }
 
-  setRoster(roster: Roster): void {
-    if (roster.pods !== this.#roster.pods) this.#searchAfresh();
-    this.#roster = roster;
+  setPods(podSet: PodSet): void {
+    if (podSet.pods !== this.#podSet.pods) this.#searchAfresh();
+    this.#podSet = podSet;
     const isReady = (pod: string): boolean =>
-      (roster.byName.get(pod)?.group ?? 'unready') !== 'unready';
+      (podSet.byName.get(pod)?.group ?? 'unready') !== 'unready';
     for (const pod of this.#lost) if (!isReady(pod)) this.#lost.delete(pod);
     if (this.#balanced) return;
-    for (const [line, pod] of this.#lines) if (pod !== undefined && !isReady(pod)) this.#drop(line);
+    for (const [connection, pod] of this.#connections)
+      if (pod !== undefined && !isReady(pod)) this.#drop(connection);
   }
 
-  next(round: Progress): Line | undefined {
+  next(round: Progress): Connection | undefined {
     if (this.#balanced) {
       if (round.awaited.size >= LANES) return undefined;
-      return this.#idleLine(undefined) ?? this.#open(round);
+      return this.#idleConnection(undefined) ?? this.#open(round);
     }
-    const large = this.#roster.pods.length > MAX_SAMPLE;
+    const large = this.#podSet.pods.length > MAX_SAMPLE;
     const early = large && round.asked < SEARCHES_FIRST ? this.#search(round) : undefined;
-    const line = early ?? this.#idleLine(round.heard) ?? this.#search(round);
+    const connection = early ?? this.#idleConnection(round.heard) ?? this.#search(round);
     // With no answer and nothing to wait for, any pod will do.
-    return line ?? (round.heard.size + round.awaited.size === 0 ? this.#open(round) : undefined);
+    return (
+      connection ?? (round.heard.size + round.awaited.size === 0 ? this.#open(round) : undefined)
+    );
   }
 
-  settled(line: Line, answer: Answer): void {
-    const before = this.#lines.get(line);
-    this.#lines.delete(line);
+  settled(connection: Connection, answer: Answer): void {
+    const before = this.#connections.get(connection);
+    this.#connections.delete(connection);
     if (answer.ok) this.#observe(before, answer.stat.podName);
     else if (before === undefined) this.#doubtAddress();
     if (before === undefined) {
@@ -117,29 +120,29 @@ export class ServiceRoute implements Route {
     else if (before !== undefined && !this.#balanced) this.#lost.add(before);
     // Behind a sidecar an error is the pod's, not the connection's, unless it comes twice in a row.
     const wanted = this.#balanced
-      ? this.#lines.size < MAX_BALANCED_LINES && (pod ?? before) !== undefined
+      ? this.#connections.size < MAX_BALANCED_CONNECTIONS && (pod ?? before) !== undefined
       : pod !== undefined && !this.#holds(pod);
-    if (wanted && !line.closed) {
+    if (wanted && !connection.closed) {
       // A find ends an outage, or shows that kube-proxy has caught up, so more may follow.
       if (before === undefined) this.#searchAfresh();
-      this.#lines.set(line, pod);
+      this.#connections.set(connection, pod);
       return;
     }
     // A pod that was lost, or that there is no room to keep, has to be found again.
-    if (answer.ok ? line.closed : before !== undefined) this.#searchAfresh();
-    line.close();
+    if (answer.ok ? connection.closed : before !== undefined) this.#searchAfresh();
+    connection.close();
   }
 
   close(): void {
-    if (this.#lines.size === 0 && this.#address.kind === 'unknown') return;
-    for (const line of this.#lines.keys()) this.#drop(line);
+    if (this.#connections.size === 0 && this.#address.kind === 'unknown') return;
+    for (const connection of this.#connections.keys()) this.#drop(connection);
     this.#lost.clear();
     this.#address = { kind: 'unknown' };
     this.#searchAfresh();
   }
 
   #observe(before: string | undefined, pod: string): void {
-    if (before === undefined || this.#roster.pods.length < 2) return;
+    if (before === undefined || this.#podSet.pods.length < 2) return;
     this.#repeats = before === pod ? this.#repeats + 1 : 0;
     if (before !== pod) this.#balanced = true;
     else if (this.#repeats === REPEATS_WHEN_PINNED && this.#balanced) {
@@ -149,27 +152,27 @@ export class ServiceRoute implements Route {
   }
 
   #holds(pod: string): boolean {
-    for (const held of this.#lines.values()) if (held === pod) return true;
+    for (const held of this.#connections.values()) if (held === pod) return true;
     return false;
   }
 
-  #idleLine(except: ReadonlySet<string> | undefined): Line | undefined {
-    for (const [line, pod] of this.#lines) {
-      if (!line.busy && (pod === undefined || !except?.has(pod))) return line;
+  #idleConnection(except: ReadonlySet<string> | undefined): Connection | undefined {
+    for (const [connection, pod] of this.#connections) {
+      if (!connection.busy && (pod === undefined || !except?.has(pod))) return connection;
     }
     return undefined;
   }
 
   /** A new connection, in the hope that it lands on a pod that has none. */
-  #search(round: Progress): Line | undefined {
+  #search(round: Progress): Connection | undefined {
     const { clock, random } = this.#runtime;
-    const pods = this.#roster.pods.length;
-    if (this.#lines.size >= pods || clock.now() < this.#searchAt) return undefined;
-    const line = this.#open(round);
-    if (!line) return undefined;
+    const pods = this.#podSet.pods.length;
+    if (this.#connections.size >= pods || clock.now() < this.#searchAt) return undefined;
+    const connection = this.#open(round);
+    if (!connection) return undefined;
     const futile = ++this.#searches - SEARCHES_PER_POD * pods;
     if (futile > 0) this.#searchAt = clock.now() + backoffMs(futile, SEARCH_BACKOFF, random);
-    return line;
+    return connection;
   }
 
   #searchAfresh(): void {
@@ -177,12 +180,12 @@ export class ServiceRoute implements Route {
     this.#searchAt = 0;
   }
 
-  #open(round: Progress): Line | undefined {
+  #open(round: Progress): Connection | undefined {
     const { dialer, host } = this.#options;
     if (this.#address.kind === 'known') {
-      const line = dialer.open(host, this.#address, this.#lines.size);
-      this.#lines.set(line, undefined);
-      return line;
+      const connection = dialer.open(host, this.#address, this.#connections.size);
+      this.#connections.set(connection, undefined);
+      return connection;
     }
     if (this.#address.kind === 'unknown' && this.#askedIn !== round) {
       this.#askedIn = round;
@@ -209,8 +212,8 @@ export class ServiceRoute implements Route {
     this.#address = { kind: 'unknown' };
   }
 
-  #drop(line: Line): void {
-    line.close();
-    this.#lines.delete(line);
+  #drop(connection: Connection): void {
+    connection.close();
+    this.#connections.delete(connection);
   }
 }

@@ -1,13 +1,13 @@
-import { backoffMs } from '../runtime/backoff.ts';
-import type { Runtime } from '../runtime/runtime.ts';
-import type { Answer } from './answer.ts';
+import { backoffMs } from '../../runtime/backoff.ts';
+import type { Runtime } from '../../runtime/runtime.ts';
+import type { Answer } from '../signals/signal.ts';
 import type { Dialer } from './dialer.ts';
-import type { Line } from './line.ts';
-import { GROUPS, hasSamePods, MAX_SAMPLE, NO_PODS, type Roster, sampleSizeOf } from './roster.ts';
+import type { Connection } from './connection.ts';
+import { GROUPS, hasSamePods, MAX_SAMPLE, NO_PODS, type PodSet, sampleSizeOf } from '../pod-set.ts';
 import type { Progress, Route } from './route.ts';
-import type { ReadyPod } from './target.ts';
+import type { ReadyPod } from '../target.ts';
 
-// The other pods stand in for a failing one meanwhile, so there is no hurry.
+// The other pods stand in for a failing one meanwhile, so it can wait.
 const POD_BACKOFF = { firstMs: 1000, maxMs: 10_000 };
 
 interface Rotation {
@@ -20,9 +20,9 @@ export class DirectRoute implements Route {
   readonly #runtime: Runtime;
   readonly #dialer: Dialer;
   readonly #host: string;
-  readonly #lines = new Map<string, Line>();
+  readonly #connections = new Map<string, Connection>();
   readonly #failing = new Map<string, { failures: number; retryAt: number }>();
-  #roster = NO_PODS;
+  #podSet = NO_PODS;
   #rotations: Rotation[] = [];
 
   constructor(runtime: Runtime, dialer: Dialer, host: string) {
@@ -36,49 +36,51 @@ export class DirectRoute implements Route {
   }
 
   get reachablePods(): number {
-    return this.#roster.byName.size;
+    return this.#podSet.byName.size;
   }
 
   get silentPods(): number {
     let overdue = 0;
-    for (const [pod, line] of this.#lines) if (line.busy && !this.#failing.has(pod)) overdue++;
+    for (const [pod, connection] of this.#connections)
+      if (connection.busy && !this.#failing.has(pod)) overdue++;
     return this.#failing.size + overdue;
   }
 
-  setRoster(roster: Roster): void {
-    const { byName } = roster;
-    for (const [pod, line] of this.#lines) {
-      if (byName.get(pod)?.ip === this.#roster.byName.get(pod)?.ip) continue;
-      line.close();
-      this.#lines.delete(pod);
+  setPods(podSet: PodSet): void {
+    const { byName } = podSet;
+    for (const [pod, connection] of this.#connections) {
+      if (byName.get(pod)?.ip === this.#podSet.byName.get(pod)?.ip) continue;
+      connection.close();
+      this.#connections.delete(pod);
     }
     for (const pod of this.#failing.keys()) if (!byName.has(pod)) this.#failing.delete(pod);
-    const samePods = hasSamePods(roster, this.#roster);
-    this.#roster = roster;
-    const groups = GROUPS.map((group) => roster[group]).filter((pods) => pods.length > 0);
+    const samePods = hasSamePods(podSet, this.#podSet);
+    this.#podSet = podSet;
+    const groups = GROUPS.map((group) => podSet[group]).filter((pods) => pods.length > 0);
     // A sample takes from each group in turn, since their load may differ.
     if (byName.size > MAX_SAMPLE) this.#rotations = groups.map((pods) => ({ pods, turn: 0 }));
     else if (!samePods) this.#rotations = [{ pods: groups.flat(), turn: 0 }];
   }
 
-  next({ heard, asked }: Progress): Line | undefined {
+  next({ heard, asked }: Progress): Connection | undefined {
     const rotations = this.#rotations;
     for (let i = 0; i < rotations.length; i++) {
       const rotation = rotations[(asked + i) % rotations.length];
       const pod = rotation && this.#nextPod(rotation, heard);
       if (!pod) continue;
-      const line =
-        this.#lines.get(pod.name) ?? this.#dialer.open(this.#host, pod, this.#lines.size);
-      this.#lines.set(pod.name, line);
-      return line;
+      const connection =
+        this.#connections.get(pod.name) ??
+        this.#dialer.open(this.#host, pod, this.#connections.size);
+      this.#connections.set(pod.name, connection);
+      return connection;
     }
     return undefined;
   }
 
-  settled(line: Line, answer: Answer): void {
-    const pod = line.dialled;
+  settled(connection: Connection, answer: Answer): void {
+    const pod = connection.dialled;
     if (pod === undefined) return;
-    if (line.closed) this.#lines.delete(pod);
+    if (connection.closed) this.#connections.delete(pod);
     if (answer.ok) {
       this.#failing.delete(pod);
       return;
@@ -89,9 +91,11 @@ export class DirectRoute implements Route {
     this.#failing.set(pod, { failures, retryAt });
   }
 
-  /** Whether this line's pod failed last time, so that no round should wait for it. */
-  doubts(line: Line): boolean {
-    return line.dialled !== undefined && Boolean(this.#failing.get(line.dialled)?.failures);
+  /** Whether this connection's pod failed last time, so that no round should wait for it. */
+  doubts(connection: Connection): boolean {
+    return (
+      connection.dialled !== undefined && Boolean(this.#failing.get(connection.dialled)?.failures)
+    );
   }
 
   /** When all pods fail, the revision backs off as a whole. Each stays silent until it answers. */
@@ -100,9 +104,9 @@ export class DirectRoute implements Route {
   }
 
   close(): void {
-    if (this.#lines.size === 0) return;
-    for (const line of this.#lines.values()) line.close();
-    this.#lines.clear();
+    if (this.#connections.size === 0) return;
+    for (const connection of this.#connections.values()) connection.close();
+    this.#connections.clear();
   }
 
   #nextPod(rotation: Rotation, heard: ReadonlySet<string>): ReadyPod | undefined {
@@ -110,7 +114,7 @@ export class DirectRoute implements Route {
     for (let tried = 0; tried < pods.length; tried++) {
       const pod = pods[rotation.turn];
       rotation.turn = (rotation.turn + 1) % pods.length;
-      if (!pod || heard.has(pod.name) || this.#lines.get(pod.name)?.busy) continue;
+      if (!pod || heard.has(pod.name) || this.#connections.get(pod.name)?.busy) continue;
       const failing = this.#failing.get(pod.name);
       if (!failing || this.#runtime.clock.now() >= failing.retryAt) return pod;
     }

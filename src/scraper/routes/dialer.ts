@@ -1,9 +1,9 @@
-import type { AddressLedger } from '../cardinality/ledger.ts';
-import type { Counter, LabelledCounter, Metrics } from '../runtime/metrics.ts';
-import { CAUSES, type Cause } from './answer.ts';
+import type { AddressLedger } from '../../cardinality/ledger.ts';
+import type { Counter, LabelledCounter, Metrics } from '../../runtime/metrics.ts';
+import { CAUSES, type Cause } from '../signals/signal.ts';
 import { Limits } from './limits.ts';
-import { Line, type OnAnswer } from './line.ts';
-import type { ScrapeTransport } from './transport.ts';
+import { Connection, type OnAnswer } from './connection.ts';
+import type { ScrapeTransport } from '../transport.ts';
 
 export const ROUTES = ['service', 'direct'] as const;
 
@@ -41,16 +41,20 @@ export class Dialer {
   }
 
   /** `to` is a pod, or a Service's address without a name. */
-  open(host: string, to: { readonly ip: string; readonly name?: string }, held: number): Line {
+  open(
+    host: string,
+    to: { readonly ip: string; readonly name?: string },
+    held: number,
+  ): Connection {
     this.#connections.add();
     this.#ledger.note(host, to.ip);
-    return new Line(this.#transport.connect(to.ip), this.limits, held, to.name);
+    return new Connection(this.#transport.connect(to.ip), this.limits, held, to.name);
   }
 
-  ask(line: Line, host: string, onAnswer: OnAnswer): void {
-    const direct = line.dialled !== undefined;
+  ask(connection: Connection, host: string, onAnswer: OnAnswer): void {
+    const direct = connection.dialled !== undefined;
     this.#requests.add(direct ? 'direct' : 'service');
     // On a request to the Service the header would pin it to the ClusterIP, where no pod is.
-    line.ask({ host, passthrough: direct && this.passthrough }, onAnswer);
+    connection.ask({ host, passthrough: direct && this.passthrough }, onAnswer);
   }
 }

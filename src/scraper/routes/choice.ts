@@ -1,9 +1,9 @@
-import type { NetworkSettings, ScrapeRoute } from '../config/types.ts';
-import type { Belief } from './addressability.ts';
-import type { ScrapeReport } from './target.ts';
+import type { NetworkSettings, ScrapeRoute } from '../../config/types.ts';
+import type { CachedAddressability } from './addressability.ts';
+import type { ScrapeReport } from '../target.ts';
 
 /** What one revision has seen for itself since it last woke. */
-export type Experience =
+export type DirectRouteResult =
   | 'none'
   /** It took the direct route, and nothing has spoken against that. */
   | 'direct'
@@ -54,13 +54,13 @@ const BY_VERDICT = {
 export function chooseRoute(
   setting: ScrapeRoute,
   meshMode: NetworkSettings['meshMode'],
-  { verdict, scope }: Belief,
-  experience: Experience,
+  { verdict, scope }: CachedAddressability,
+  directResult: DirectRouteResult,
 ): RouteChoice {
   if (setting !== 'auto') return BY_SETTING[setting];
   if (meshMode !== 'auto') return BY_SETTING[meshMode];
-  if (experience === 'unreachable') return UNREACHABLE;
+  if (directResult === 'unreachable') return UNREACHABLE;
   // Where workloads differ, a neighbour's verdict must not undo a route that works.
-  if (experience === 'direct' && verdict !== 'addressable') return UNCONTRADICTED;
+  if (directResult === 'direct' && verdict !== 'addressable') return UNCONTRADICTED;
   return verdict === 'untested' ? UNTESTED : BY_VERDICT[verdict][scope];
 }

@@ -1,4 +1,4 @@
-import type { LabelledCounter, Metrics } from '../runtime/metrics.ts';
+import type { LabelledCounter, Metrics } from '../../runtime/metrics.ts';
 
 /** Who asks. A weaker claim is refused sooner, which leaves room for the stronger ones. */
 export type Claim = 'failing' | 'extra' | 'first' | 'starved';

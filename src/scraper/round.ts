@@ -1,7 +1,7 @@
-import type { Failure } from './answer.ts';
-import type { Line } from './line.ts';
-import type { RouteChoice } from './route-choice.ts';
-import type { Progress, Route } from './route.ts';
+import type { Failure } from './signals/signal.ts';
+import type { Connection } from './routes/connection.ts';
+import type { RouteChoice } from './routes/choice.ts';
+import type { Progress, Route } from './routes/route.ts';
 
 // Requests before the first answer. A revision that is down costs no more than this, once.
 const MAX_UNANSWERED = 6;
@@ -30,12 +30,12 @@ export class OpenRound implements Progress {
   /** Whether the direct route was the choice, whichever one the round is on now. */
   readonly meantDirect: boolean;
   readonly heard = new Set<string>();
-  readonly awaited = new Set<Line>();
+  readonly awaited = new Set<Connection>();
   route: Route;
   asked = 0;
   answered = 0;
   /** How often it has been told that answers are overdue. */
-  hurries = 0;
+  overdueCalls = 0;
   /** Whether a pod answered at its own IP, or showed that a balancer is in the way. */
   heardDirectly = false;
   failure: Failure | undefined;

@@ -19,7 +19,7 @@ export const GROUPS = ['old', 'young', 'unready'] as const;
 export type Group = (typeof GROUPS)[number];
 
 /** The pods that may hold a revision's requests at one moment, in groups and in random order. */
-export interface Roster {
+export interface PodSet {
   /** The ready pods: `old` and `young` together. */
   readonly pods: readonly ReadyPod[];
   readonly old: readonly ReadyPod[];
@@ -35,7 +35,7 @@ export interface Roster {
   readonly validUntil: number;
 }
 
-export const NO_PODS: Roster = {
+export const NO_PODS: PodSet = {
   pods: [],
   old: [],
   young: [],
@@ -49,7 +49,7 @@ export const NO_PODS: Roster = {
 type Pods = Pick<ScrapeTarget, 'readyPods' | 'unreadyPods' | 'settings'>;
 
 /** Returns `last` itself while it still holds. */
-export function nextRoster(last: Roster, target: Pods, now: number, random: Random): Roster {
+export function nextPodSet(last: PodSet, target: Pods, now: number, random: Random): PodSet {
   const { readyPods: pods, unreadyPods, settings } = target;
   if (pods === last.pods && unreadyPods === last.unreadyPods && now < last.validUntil) return last;
 
@@ -79,5 +79,5 @@ export function nextRoster(last: Roster, target: Pods, now: number, random: Rand
   return { pods, ...groups, byName, unreadyPods, unreadySince, validUntil };
 }
 
-export const hasSamePods = (a: Roster, b: Roster): boolean =>
+export const hasSamePods = (a: PodSet, b: PodSet): boolean =>
   a.pods === b.pods && a.unreadyPods === b.unreadyPods && a.unready.length === b.unready.length;

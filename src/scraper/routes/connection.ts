@@ -1,28 +1,28 @@
-import { failure, readAnswer, type Answer } from './answer.ts';
+import { failure, readAnswer, type Answer } from '../signals/signal.ts';
 import type { Limits } from './limits.ts';
-import type { ScrapeConnection, ScrapeRequest } from './transport.ts';
+import type { ScrapeConnection, ScrapeRequest } from '../transport.ts';
 
-// Three seconds, as in Knative. Counting beats needs no timer, and a stall of our own event loop
+// Three seconds, as in Knative. Counting ticks needs no timer, and a stall of our own event loop
 // does not use them up.
-const DEADLINE_BEATS = 3;
+const DEADLINE_TICKS = 3;
 
-export type OnAnswer = (line: Line, answer: Answer) => void;
+export type OnAnswer = (connection: Connection, answer: Answer) => void;
 
 /** One connection, with its request's deadline and its share of the limits. */
-export class Line {
+export class Connection {
   /** The pod whose address was dialled; undefined for a Service. */
   readonly dialled: string | undefined;
-  readonly #connection: ScrapeConnection;
+  readonly #socket: ScrapeConnection;
   readonly #limits: Limits;
   readonly #kept: boolean;
   #onAnswer: OnAnswer | undefined;
-  #beats = 0;
+  #ticks = 0;
   #closed = false;
 
-  /** `held` is the number of lines that its revision has already. */
-  constructor(connection: ScrapeConnection, limits: Limits, held: number, dialled?: string) {
+  /** `held` is the number of connections that its revision has already. */
+  constructor(socket: ScrapeConnection, limits: Limits, held: number, dialled?: string) {
     this.dialled = dialled;
-    this.#connection = connection;
+    this.#socket = socket;
     this.#limits = limits;
     this.#kept = limits.keepSocket(held);
   }
@@ -38,16 +38,16 @@ export class Line {
   /** Calls `onAnswer` once, later, unless closed first. */
   ask(request: ScrapeRequest, onAnswer: OnAnswer): void {
     this.#onAnswer = onAnswer;
-    this.#beats = 0;
+    this.#ticks = 0;
     this.#limits.requestStarted();
-    this.#connection.get(request, (reply) => {
+    this.#socket.get(request, (reply) => {
       this.#settle(readAnswer(reply), this.#kept && reply.kind === 'response');
     });
   }
 
   /** To be called once a second while it is busy. */
-  beat(): void {
-    if (++this.#beats >= DEADLINE_BEATS) this.#settle(failure('timeout'), false);
+  tick(): void {
+    if (++this.#ticks >= DEADLINE_TICKS) this.#settle(failure('timeout'), false);
   }
 
   close(): void {
@@ -55,7 +55,7 @@ export class Line {
     this.#closed = true;
     this.#endRequest();
     if (this.#kept) this.#limits.releaseSocket();
-    this.#connection.close();
+    this.#socket.close();
   }
 
   #settle(answer: Answer, reusable: boolean): void {

@@ -1,13 +1,13 @@
-import type { Answer } from './answer.ts';
-import type { Line } from './line.ts';
-import type { Roster } from './roster.ts';
+import type { Answer } from '../signals/signal.ts';
+import type { Connection } from './connection.ts';
+import type { PodSet } from '../pod-set.ts';
 
 /** What a route may know of the round that it serves. */
 export interface Progress {
   /** The pods that have answered. */
   readonly heard: ReadonlySet<string>;
   /** The requests that are out and not yet overdue. */
-  readonly awaited: ReadonlySet<Line>;
+  readonly awaited: ReadonlySet<Connection>;
   readonly asked: number;
 }
 
@@ -18,10 +18,10 @@ export interface Route {
   /** The pods that it has a way to, and how many are known not to answer or are out of its reach. */
   readonly reachablePods: number;
   readonly silentPods: number;
-  setRoster(roster: Roster): void;
+  setPods(podSet: PodSet): void;
   /** The connection to ask next, or undefined if none is likely to add a pod now. */
-  next(round: Progress): Line | undefined;
-  settled(line: Line, answer: Answer): void;
+  next(round: Progress): Connection | undefined;
+  settled(connection: Connection, answer: Answer): void;
   /** Drops every connection. The route can be used again. */
   close(): void;
 }

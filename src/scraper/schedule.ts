@@ -6,38 +6,38 @@ import type { Runtime } from '../runtime/runtime.ts';
 const SLOTS = 20;
 const SLOT_MS = 1000 / SLOTS;
 // 200 ms: a healthy pod answers in a few, and there is time left in the second to ask another.
-const HURRY_SLOTS = 4;
-// Up to this much lateness is made up for. Beyond it the wheel slows down instead.
+const OVERDUE_SLOTS = 4;
+// Up to this much lateness is made up for. Beyond it the schedule slows down instead.
 const MAX_CATCH_UP_MS = 200;
 // A slot that takes longer goes on in the next turn, so that pongs and wake-ups get theirs.
 const SLICE_MS = 15;
 
-export interface WheelTask {
+export interface ScheduledTask {
   /** Called once a turn. */
-  beat(): void;
-  /** While this is true after a beat, `hurry` is called five times a turn. */
+  tick(): void;
+  /** While this is true after a tick, `onOverdue` is called five times a turn. */
   readonly waiting: boolean;
-  hurry(): void;
+  onOverdue(): void;
 }
 
 interface Slot {
-  readonly tasks: Set<WheelTask>;
-  followUps: WheelTask[];
+  readonly tasks: Set<ScheduledTask>;
+  followUps: ScheduledTask[];
 }
 
 /**
  * Spreads tasks across the second on one timer, which sleeps through empty slots. It runs at most
  * a slot per turn of the event loop, so when the process cannot keep up, all tasks slow down alike.
  */
-export class Wheel {
+export class ScrapeSchedule {
   readonly #clock: Clock;
   readonly #delay: Counter;
   readonly #slots: Slot[] = [];
-  readonly #homes = new Map<WheelTask, Slot>();
-  /** Tick n is due at `origin + n * SLOT_MS`. */
+  readonly #homes = new Map<ScheduledTask, Slot>();
+  /** Step n is due at `origin + n * SLOT_MS`. */
   #origin = 0;
-  #lastTick = 0;
-  #next: { readonly tick: number; readonly timer: Timer } | undefined;
+  #lastStep = 0;
+  #next: { readonly step: number; readonly timer: Timer } | undefined;
 
   constructor({ clock, metrics }: Runtime) {
     this.#clock = clock;
@@ -48,21 +48,21 @@ export class Wheel {
   }
 
   /** Puts the task in the emptiest slot, and of those the nearest. */
-  add(task: WheelTask): void {
+  add(task: ScheduledTask): void {
     const now = this.#clock.now();
-    if (this.#homes.size === 0) this.#origin = now - this.#lastTick * SLOT_MS;
-    const present = Math.max(this.#lastTick + 1, Math.ceil((now - this.#origin) / SLOT_MS));
-    const first = Math.min(present, this.#next?.tick ?? Infinity);
+    if (this.#homes.size === 0) this.#origin = now - this.#lastStep * SLOT_MS;
+    const present = Math.max(this.#lastStep + 1, Math.ceil((now - this.#origin) / SLOT_MS));
+    const first = Math.min(present, this.#next?.step ?? Infinity);
     let best = first;
-    for (let tick = first; tick < first + SLOTS; tick++) {
-      if (this.#slot(tick).tasks.size < this.#slot(best).tasks.size) best = tick;
+    for (let step = first; step < first + SLOTS; step++) {
+      if (this.#slot(step).tasks.size < this.#slot(best).tasks.size) best = step;
     }
     this.#slot(best).tasks.add(task);
     this.#homes.set(task, this.#slot(best));
     this.#wakeAt(best);
   }
 
-  remove(task: WheelTask): void {
+  remove(task: ScheduledTask): void {
     this.#homes.get(task)?.tasks.delete(task);
     this.#homes.delete(task);
     if (this.#homes.size > 0) return;
@@ -75,55 +75,55 @@ export class Wheel {
     this.#next = undefined;
   }
 
-  #slot(tick: number): Slot {
-    return (this.#slots[tick % SLOTS] ??= { tasks: new Set(), followUps: [] });
+  #slot(step: number): Slot {
+    return (this.#slots[step % SLOTS] ??= { tasks: new Set(), followUps: [] });
   }
 
-  #wakeAt(tick: number): void {
-    if (this.#next && this.#next.tick <= tick) return;
+  #wakeAt(step: number): void {
+    if (this.#next && this.#next.step <= step) return;
     this.#next?.timer.cancel();
-    const delayMs = this.#origin + tick * SLOT_MS - this.#clock.now();
-    this.#next = { tick, timer: this.#clock.after(delayMs, () => this.#run(tick)) };
+    const delayMs = this.#origin + step * SLOT_MS - this.#clock.now();
+    this.#next = { step, timer: this.#clock.after(delayMs, () => this.#run(step)) };
   }
 
-  #run(tick: number): void {
-    this.#lastTick = tick;
-    const lostMs = this.#clock.now() - (this.#origin + tick * SLOT_MS) - MAX_CATCH_UP_MS;
+  #run(step: number): void {
+    this.#lastStep = step;
+    const lostMs = this.#clock.now() - (this.#origin + step * SLOT_MS) - MAX_CATCH_UP_MS;
     if (lostMs > 0) {
       this.#origin += lostMs;
       this.#delay.add(lostMs / 1000);
     }
-    this.#work(tick, this.#visits(tick));
+    this.#work(step, this.#visits(step));
   }
 
-  *#visits(tick: number): Generator<void> {
-    const slot = this.#slot(tick);
-    const later = this.#slot(tick + HURRY_SLOTS);
+  *#visits(step: number): Generator<void> {
+    const slot = this.#slot(step);
+    const later = this.#slot(step + OVERDUE_SLOTS);
     const { followUps } = slot;
     slot.followUps = [];
     for (const task of followUps) {
-      task.hurry();
+      task.onOverdue();
       if (task.waiting && !later.tasks.has(task)) later.followUps.push(task);
       yield;
     }
     for (const task of slot.tasks) {
-      task.beat();
+      task.tick();
       if (task.waiting) later.followUps.push(task);
       yield;
     }
   }
 
-  #work(tick: number, visits: Generator<void>): void {
+  #work(step: number, visits: Generator<void>): void {
     const endAt = this.#clock.now() + SLICE_MS;
     this.#forgetNext();
     while (!visits.next().done) {
       if (this.#clock.now() < endAt) continue;
       this.#forgetNext();
-      this.#next = { tick, timer: this.#clock.after(0, () => this.#work(tick, visits)) };
+      this.#next = { step, timer: this.#clock.after(0, () => this.#work(step, visits)) };
       return;
     }
     if (this.#homes.size === 0) return;
-    let next = tick + 1;
+    let next = step + 1;
     while (this.#slot(next).tasks.size + this.#slot(next).followUps.length === 0) next++;
     this.#wakeAt(next);
   }

@@ -1,16 +1,16 @@
-import type { ScrapeRoute } from '../config/types.ts';
+import type { ScrapeRoute } from '../../config/types.ts';
 import type { Outcome, Subject } from './addressability.ts';
-import type { ScrapeContext } from './context.ts';
+import type { ScrapeContext } from '../context.ts';
 import { PodTest, PROOF_ODDS } from './pod-test.ts';
-import { chooseRoute, type Experience, type RouteChoice } from './route-choice.ts';
-import type { ReadyPod } from './target.ts';
+import { chooseRoute, type DirectRouteResult, type RouteChoice } from './choice.ts';
+import type { ReadyPod } from '../target.ts';
 
 /** Picks one revision's route, and turns what its scrapes show into verdicts. */
-export class Navigator {
+export class RouteSelector {
   readonly #context: ScrapeContext;
   readonly #subject: Subject;
   readonly #host: string;
-  #experience: Experience = 'none';
+  #directResult: DirectRouteResult = 'none';
   #odds = 1;
   #test: PodTest | undefined;
 
@@ -22,12 +22,12 @@ export class Navigator {
 
   choose(setting: ScrapeRoute): RouteChoice {
     const { addressability, meshMode } = this.#context;
-    return chooseRoute(setting, meshMode, addressability.about(this.#subject), this.#experience);
+    return chooseRoute(setting, meshMode, addressability.about(this.#subject), this.#directResult);
   }
 
   /** The pod that was dialled answered, as one of `pods`. */
   matched(pods: number): void {
-    this.#experience = 'direct';
+    this.#directResult = 'direct';
     this.#odds *= pods;
     if (this.#odds < PROOF_ODDS) return;
     this.#odds = 1; // Each proof renews the verdict, so one in use never expires.
@@ -48,7 +48,7 @@ export class Navigator {
   /** Tests the direct route, if there is something to learn and it is this revision's turn. */
   considerTest(pods: readonly ReadyPod[], serviceIsDown: boolean): void {
     const { addressability, dialer } = this.#context;
-    const needsAWayIn = serviceIsDown || this.#experience === 'unreachable';
+    const needsAWayIn = serviceIsDown || this.#directResult === 'unreachable';
     if (pods.length < (needsAWayIn ? 1 : 2)) return;
     if (!addressability.beginTest(this.#subject)) return;
     // A sidecar that knows the newest pod knows the others too, and so has a choice.
@@ -58,8 +58,8 @@ export class Navigator {
     this.#test.ask();
   }
 
-  beat(): void {
-    this.#test?.beat();
+  tick(): void {
+    this.#test?.tick();
   }
 
   close(): void {
@@ -70,11 +70,11 @@ export class Navigator {
     this.#test = undefined;
     this.#context.addressability.endTest(this.#subject, outcome);
     if (outcome === 'not-addressable') this.#leaveDirect('none');
-    else if (outcome !== 'inconclusive') this.#experience = 'direct';
+    else if (outcome !== 'inconclusive') this.#directResult = 'direct';
   }
 
-  #leaveDirect(experience: Experience): void {
-    this.#experience = experience;
+  #leaveDirect(directResult: DirectRouteResult): void {
+    this.#directResult = directResult;
     this.#odds = 1;
   }
 }

@@ -1,5 +1,5 @@
 import type { Scrape, Traffic } from '../protocol/stat.ts';
-import { type Group, hasSamePods, MAX_SAMPLE, NO_PODS, type Roster } from './roster.ts';
+import { type Group, hasSamePods, MAX_SAMPLE, NO_PODS, type PodSet } from './pod-set.ts';
 import type { ScrapeTarget } from './target.ts';
 import { addTo, emptySum, loadOf, scaled, type Sum } from './traffic-sum.ts';
 
@@ -77,7 +77,7 @@ function spreadOf(samples: Iterable<Sample>, settings: Settings): number {
  * on that pod or not.
  */
 export class Estimator {
-  #roster = NO_PODS;
+  #podSet = NO_PODS;
   readonly #samples = new Map<string, Sample>();
   readonly #outliers = new Map<string, Sample>();
   /** The pods heard since the last estimate. */
@@ -85,7 +85,7 @@ export class Estimator {
   /** The latest mean of each group, for rounds in which a balancer shows none of it. */
   #means: Partial<Record<Group, Sample>> = {};
   /** The last estimate that needed no restraint. */
-  #trusted = { roster: NO_PODS, load: 0, at: -Infinity };
+  #trusted = { podSet: NO_PODS, load: 0, at: -Infinity };
   /** Earlier answers count in their own round only. Unknown until the next round ends. */
   #settledAt: number | undefined;
   #changed = false;
@@ -96,8 +96,8 @@ export class Estimator {
     return this.#changed;
   }
 
-  setRoster(roster: Roster): void {
-    if (!hasSamePods(roster, this.#roster)) {
+  setPods(podSet: PodSet): void {
+    if (!hasSamePods(podSet, this.#podSet)) {
       // The load is now spread differently, so no earlier answer adds up with a later one.
       this.#samples.clear();
       this.#fresh.clear();
@@ -105,13 +105,13 @@ export class Estimator {
       this.#settledAt = undefined;
       this.#calmRounds = 0;
     }
-    this.#roster = roster;
+    this.#podSet = podSet;
   }
 
   /** Whether every pod is known and nothing moves, so that a few answers can confirm the rest. */
   isSteady(now: number): boolean {
     if (this.#changed || this.#calmRounds < CALM_ROUNDS) return false;
-    if (this.#samples.size < this.#roster.byName.size) return false;
+    if (this.#samples.size < this.#podSet.byName.size) return false;
     for (const { at } of this.#samples.values()) if (now - at > OVERDUE_MS) return false;
     return true;
   }
@@ -125,7 +125,7 @@ export class Estimator {
 
   /** Ends a round that had at least one answer. */
   estimate(settings: Settings, outcome: RoundOutcome, now: number): Scrape {
-    const { pods, byName } = this.#roster;
+    const { pods, byName } = this.#podSet;
     const settledAt = (this.#settledAt ??= now + SETTLING_MS);
     this.#expire(settledAt, now);
 
@@ -138,7 +138,7 @@ export class Estimator {
     addTo(total, young.mean ?? old.mean ?? emptySum(), young.pods);
     if (unready.mean) addTo(total, unready.mean, unready.pods);
 
-    const { roster: before, at: trustedAt } = this.#trusted;
+    const { podSet: before, at: trustedAt } = this.#trusted;
     const grew = pods.length > before.pods.length && now - trustedAt < ROUTING_LAG_MS;
     const groupUnheard = [old, young].some((group) => group.pods > 0 && !group.mean);
     const unsure = grew && (!outcome.complete || groupUnheard);
@@ -146,7 +146,7 @@ export class Estimator {
     if (restrained) total = this.#restrain(total, settings);
     const remembered = this.#addUnheardOutliers(total, settings, settledAt);
     const load = loadOf(total, settings);
-    if (!restrained) this.#trusted = { roster: this.#roster, load, at: now };
+    if (!restrained) this.#trusted = { podSet: this.#podSet, load, at: now };
 
     const scrape = {
       traffic: total,
@@ -167,7 +167,7 @@ export class Estimator {
   }
 
   #expire(settledAt: number, now: number): void {
-    const { byName } = this.#roster;
+    const { byName } = this.#podSet;
     const oldest = Math.max(settledAt, now - EXPIRY_MS);
     for (const [pod, { at }] of this.#samples) {
       if (this.#fresh.has(pod)) continue;
@@ -182,7 +182,7 @@ export class Estimator {
 
   /** Adds the answers of one group's pods to the total, and notes which of them are outliers. */
   #addGroup(total: Sum, group: Group, settings: Settings, now: number): Remainder {
-    const { byName, [group]: members } = this.#roster;
+    const { byName, [group]: members } = this.#podSet;
     if (members.length === 0) return { pods: 0, mean: undefined };
     const answers = [...this.#samples].filter(([pod]) => byName.get(pod)?.group === group);
     const last = this.#means[group];
@@ -245,11 +245,11 @@ export class Estimator {
   #newPodsShare(load: number, settings: Settings): boolean {
     let [sum, count] = [0, 0];
     for (const [pod, { traffic }] of this.#samples) {
-      if (this.#trusted.roster.byName.has(pod)) continue;
+      if (this.#trusted.podSet.byName.has(pod)) continue;
       sum += loadOf(traffic, settings);
       count++;
     }
-    return sum > 0 && sum / count >= (FAIR_SHARE * load) / this.#roster.pods.length;
+    return sum > 0 && sum / count >= (FAIR_SHARE * load) / this.#podSet.pods.length;
   }
 
   /**
@@ -260,7 +260,7 @@ export class Estimator {
     const load = loadOf(total, settings);
     let seen = 0;
     for (const { traffic } of this.#samples.values()) seen += loadOf(traffic, settings);
-    const withoutNewPods = (load * this.#trusted.roster.pods.length) / this.#roster.pods.length;
+    const withoutNewPods = (load * this.#trusted.podSet.pods.length) / this.#podSet.pods.length;
     const ceiling = Math.max(seen, withoutNewPods, this.#trusted.load);
     return load > ceiling ? scaled(total, ceiling / load) : total;
   }

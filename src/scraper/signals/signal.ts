@@ -1,6 +1,6 @@
-import { isPlausible, type Stat } from '../protocol/stat.ts';
-import { decodeStat } from '../protocol/wire.ts';
-import type { ScrapeReply } from './transport.ts';
+import { isPlausible, type Stat } from '../../protocol/stat.ts';
+import { decodeStat } from '../../protocol/wire.ts';
+import type { ScrapeReply } from '../transport.ts';
 
 /** Every way in which a scrape can fail. No message quotes what the other side sent. */
 const MESSAGES = {

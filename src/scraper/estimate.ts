@@ -1,27 +1,25 @@
 import type { Scrape, Traffic } from '../protocol/stat.ts';
 import { type Group, hasSamePods, MAX_SAMPLE, NO_PODS, type PodSet } from './pod-set.ts';
 import type { ScrapeTarget } from './target.ts';
-import { addTo, emptySum, loadOf, scaled, type Sum } from './traffic-sum.ts';
 
-// An answer within this share of the last one, or of the target, is no news.
-const TOLERANCE = 0.05;
-// Asking less misses bursts that last a second on one pod. Load that has had none for this many
-// rounds has too few to matter; with no such wait, bursty load read 12 % low.
-const CALM_ROUNDS = 20;
-// A pod unheard for this long is looked for. Rotation takes 3 s, a random balancer longer.
-const OVERDUE_MS = 6000;
-// After this long, what a pod or a group last said no longer stands for it.
-const EXPIRY_MS = 15_000;
-// Just after the set of pods changes, load is still on its way to its new places.
-const SETTLING_MS = 2000;
-// How long new pods that cannot be found are suspected of not being routed to yet.
-const ROUTING_LAG_MS = 30_000;
+// An answer is unchanged if it differs by at most this share of the last one, or of the target.
+const TOLERANCE = 0.05; // Test: "small changes in load"
+// Unchanged rounds before fewer pods are asked. Asking fewer misses one-second bursts on one pod.
+const CALM_ROUNDS = 20; // Test: "noisy load is right on average"
+// A pod unheard for this long forces a full round. Rotation takes 3 s, a random balancer longer.
+const OVERDUE_MS = 6000; // Test: "shows within seven rounds"
+// After this long, the last answer of a pod, or the last mean of a group, is no longer used.
+const EXPIRY_MS = 15_000; // Test: "the last answer of a silent pod"
+// For this long after the set of pods changes, load is still moving between them.
+const SETTLING_MS = 2000; // Test: "does not outlast its round"
+// For this long after a scale-up, new pods that do not answer may be getting no traffic either.
+const ROUTING_LAG_MS = 30_000; // Test: "while the new ones are out of reach"
 // A new pod counts as receiving traffic once it reports this share of the mean load.
-const FAIR_SHARE = 0.5;
+const FAIR_SHARE = 0.5; // Test: "a new pod that"
 // An outlier has this many times the target, and the upper quartile of its group's sample.
-const OUTLIER_FACTOR = 3;
-// An outlier's answer stands for this many times the wait for a pod's next turn in the sample.
-const OUTLIER_ROTATIONS = 5;
+const OUTLIER_FACTOR = 3; // Test: "one busy pod"
+// An outlier's answer is used for this many times the wait for a pod's next turn in the sample.
+const OUTLIER_ROTATIONS = 5; // Test: "one busy pod"
 
 type Settings = ScrapeTarget['settings'];
 
@@ -38,11 +36,34 @@ export interface RoundOutcome {
   readonly silent: number;
 }
 
-/** The pods of one group that have no figure of their own, and the mean that stands for them. */
+/** The pods of one group that have no answer of their own, and the mean that is used for each. */
 interface Remainder {
   readonly pods: number;
   readonly mean: Traffic | undefined;
 }
+
+type Sum = { -readonly [Field in keyof Traffic]: number };
+
+const emptySum = (): Sum => ({
+  concurrency: 0,
+  proxiedConcurrency: 0,
+  requests: 0,
+  proxiedRequests: 0,
+});
+
+function addTo(sum: Sum, traffic: Traffic, weight: number): Sum {
+  sum.concurrency += traffic.concurrency * weight;
+  sum.proxiedConcurrency += traffic.proxiedConcurrency * weight;
+  sum.requests += traffic.requests * weight;
+  sum.proxiedRequests += traffic.proxiedRequests * weight;
+  return sum;
+}
+
+const scaled = (traffic: Traffic, weight: number): Sum => addTo(emptySum(), traffic, weight);
+
+/** The figure that the revision scales on. */
+const loadOf = (traffic: Traffic, { metric }: Settings): number =>
+  metric === 'rps' ? traffic.requests : traffic.concurrency;
 
 function agrees(before: Traffic, after: Traffic, { metric, target }: Settings): boolean {
   const all = metric === 'rps' ? 'requests' : 'concurrency';
@@ -68,7 +89,7 @@ function spreadOf(samples: Iterable<Sample>, settings: Settings): number {
 /**
  * Turns samples of single pods into a revision's total.
  *
- * A pod counts with its latest answer. In a small revision that answer stands until any pod
+ * A pod counts with its latest answer. In a small revision that answer is used until any pod
  * reports a change or the set of pods changes. A pod without an answer counts as the mean of its
  * group, so young, old and unready pods distort neither each other nor the total.
  *
@@ -84,9 +105,9 @@ export class Estimator {
   readonly #fresh = new Set<string>();
   /** The latest mean of each group, for rounds in which a balancer shows none of it. */
   #means: Partial<Record<Group, Sample>> = {};
-  /** The last estimate that needed no restraint. */
+  /** The last estimate that was not capped by `#capUnroutedLoad`. */
   #trusted = { podSet: NO_PODS, load: 0, at: -Infinity };
-  /** Earlier answers count in their own round only. Unknown until the next round ends. */
+  /** Answers from before this time count in their own round only. Set when the next round ends. */
   #settledAt: number | undefined;
   #changed = false;
   #calmRounds = 0;
@@ -108,7 +129,7 @@ export class Estimator {
     this.#podSet = podSet;
   }
 
-  /** Whether every pod is known and nothing moves, so that a few answers can confirm the rest. */
+  /** Whether every pod has a recent answer and none changed, so that a few can confirm the rest. */
   isSteady(now: number): boolean {
     if (this.#changed || this.#calmRounds < CALM_ROUNDS) return false;
     if (this.#samples.size < this.#podSet.byName.size) return false;
@@ -125,7 +146,7 @@ export class Estimator {
 
   /** Ends a round that had at least one answer. */
   estimate(settings: Settings, outcome: RoundOutcome, now: number): Scrape {
-    const { pods, byName } = this.#podSet;
+    const { ready, byName } = this.#podSet;
     const settledAt = (this.#settledAt ??= now + SETTLING_MS);
     this.#expire(settledAt, now);
 
@@ -139,14 +160,14 @@ export class Estimator {
     if (unready.mean) addTo(total, unready.mean, unready.pods);
 
     const { podSet: before, at: trustedAt } = this.#trusted;
-    const grew = pods.length > before.pods.length && now - trustedAt < ROUTING_LAG_MS;
+    const grew = ready.length > before.ready.length && now - trustedAt < ROUTING_LAG_MS;
     const groupUnheard = [old, young].some((group) => group.pods > 0 && !group.mean);
     const unsure = grew && (!outcome.complete || groupUnheard);
-    const restrained = unsure && !this.#newPodsShare(loadOf(total, settings), settings);
-    if (restrained) total = this.#restrain(total, settings);
+    const capped = unsure && !this.#newPodsGetTraffic(loadOf(total, settings), settings);
+    if (capped) total = this.#capUnroutedLoad(total, settings);
     const remembered = this.#addUnheardOutliers(total, settings, settledAt);
     const load = loadOf(total, settings);
-    if (!restrained) this.#trusted = { podSet: this.#podSet, load, at: now };
+    if (!capped) this.#trusted = { podSet: this.#podSet, load, at: now };
 
     const scrape = {
       traffic: total,
@@ -157,11 +178,11 @@ export class Estimator {
       spread: spreadOf(this.#samples.values(), settings),
     };
     // On the way to zero every request matters, and a lone one shows on one pod for one second.
-    const sparse = settings.minScale === 0 && load < TOLERANCE * settings.target * pods.length;
+    const sparse = settings.minScale === 0 && load < TOLERANCE * settings.target * ready.length;
     this.#calmRounds = this.#changed || sparse ? 0 : this.#calmRounds + 1;
     this.#changed = false;
     this.#fresh.clear();
-    // Which answers a large revision kept would depend on their values, and bias the total.
+    // A large revision keeps no answers: keeping only the unchanged ones would bias the total.
     if (byName.size > MAX_SAMPLE) this.#samples.clear();
     return scrape;
   }
@@ -241,26 +262,26 @@ export class Estimator {
     return loadOf(total, settings) - heard;
   }
 
-  /** Whether the new pods that answered carry about their part of `load`, so are routed to. */
-  #newPodsShare(load: number, settings: Settings): boolean {
+  /** Whether the new pods that answered carry about their share of `load`. */
+  #newPodsGetTraffic(load: number, settings: Settings): boolean {
     let [sum, count] = [0, 0];
     for (const [pod, { traffic }] of this.#samples) {
       if (this.#trusted.podSet.byName.has(pod)) continue;
       sum += loadOf(traffic, settings);
       count++;
     }
-    return sum > 0 && sum / count >= (FAIR_SHARE * load) / this.#podSet.pods.length;
+    return sum > 0 && sum / count >= (FAIR_SHARE * load) / this.#podSet.ready.length;
   }
 
   /**
    * New pods that cannot be found may not be getting requests either, and then one pod at 700
    * must not be read as 100 such pods. They are assumed to carry what keeps the total unchanged.
    */
-  #restrain(total: Sum, settings: Settings): Sum {
+  #capUnroutedLoad(total: Sum, settings: Settings): Sum {
     const load = loadOf(total, settings);
     let seen = 0;
     for (const { traffic } of this.#samples.values()) seen += loadOf(traffic, settings);
-    const withoutNewPods = (load * this.#trusted.podSet.pods.length) / this.#podSet.pods.length;
+    const withoutNewPods = (load * this.#trusted.podSet.ready.length) / this.#podSet.ready.length;
     const ceiling = Math.max(seen, withoutNewPods, this.#trusted.load);
     return load > ceiling ? scaled(total, ceiling / load) : total;
   }

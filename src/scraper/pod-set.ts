@@ -21,7 +21,7 @@ export type Group = (typeof GROUPS)[number];
 /** The pods that may hold a revision's requests at one moment, in groups and in random order. */
 export interface PodSet {
   /** The ready pods: `old` and `young` together. */
-  readonly pods: readonly ReadyPod[];
+  readonly ready: readonly ReadyPod[];
   readonly old: readonly ReadyPod[];
   /** Started within the last stable window. They may not have their share yet. */
   readonly young: readonly ReadyPod[];
@@ -36,7 +36,7 @@ export interface PodSet {
 }
 
 export const NO_PODS: PodSet = {
-  pods: [],
+  ready: [],
   old: [],
   young: [],
   unready: [],
@@ -48,10 +48,11 @@ export const NO_PODS: PodSet = {
 
 type Pods = Pick<ScrapeTarget, 'readyPods' | 'unreadyPods' | 'settings'>;
 
-/** Returns `last` itself while it still holds. */
+/** Returns `last` itself if nothing has changed. */
 export function nextPodSet(last: PodSet, target: Pods, now: number, random: Random): PodSet {
-  const { readyPods: pods, unreadyPods, settings } = target;
-  if (pods === last.pods && unreadyPods === last.unreadyPods && now < last.validUntil) return last;
+  const { readyPods: ready, unreadyPods, settings } = target;
+  if (ready === last.ready && unreadyPods === last.unreadyPods && now < last.validUntil)
+    return last;
 
   const groups: Record<Group, ReadyPod[]> = { old: [], young: [], unready: [] };
   const byName = new Map<string, { ip: string; group: Group }>();
@@ -65,7 +66,7 @@ export function nextPodSet(last: PodSet, target: Pods, now: number, random: Rand
     byName.set(pod.name, { ip: pod.ip, group });
     validUntil = Math.min(validUntil, until);
   };
-  for (const pod of pods) {
+  for (const pod of ready) {
     const oldAt = pod.startedAt + settings.stableWindowMs;
     if (now < oldAt) add(pod, 'young', oldAt);
     else add(pod, 'old', Infinity);
@@ -76,8 +77,8 @@ export function nextPodSet(last: PodSet, target: Pods, now: number, random: Rand
     unreadySince.set(pod.name, since);
     if (now < since + LONGEST_REQUEST_MS) add(pod, 'unready', since + LONGEST_REQUEST_MS);
   }
-  return { pods, ...groups, byName, unreadyPods, unreadySince, validUntil };
+  return { ready, ...groups, byName, unreadyPods, unreadySince, validUntil };
 }
 
 export const hasSamePods = (a: PodSet, b: PodSet): boolean =>
-  a.pods === b.pods && a.unreadyPods === b.unreadyPods && a.unready.length === b.unready.length;
+  a.ready === b.ready && a.unreadyPods === b.unreadyPods && a.unready.length === b.unready.length;

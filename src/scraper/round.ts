@@ -1,57 +1,46 @@
-import type { Failure } from './signals/signal.ts';
+import type { Failure } from './failure.ts';
 import type { Connection } from './routes/connection.ts';
-import type { RouteChoice } from './routes/choice.ts';
 import type { Progress, Route } from './routes/route.ts';
+import type { RouteChoice } from './routes/selector.ts';
 
 // Requests before the first answer. A revision that is down costs no more than this, once.
-const MAX_UNANSWERED = 6;
+const MAX_UNANSWERED = 6; // Test: "a blackout is reported at once"
 // Requests for each pod wanted. 18 draws from three pods miss one of them in 1 round of 500.
-const DRAWS_PER_POD = 6;
-// If that was not enough last time, the balancer probably never picks some pod.
-const DRAWS_AFTER_SHORTFALL = 2;
+const DRAWS_PER_POD = 6; // Test: "load on one of"
+// The same, after a round that fell short: the balancer probably never picks some pod.
+const DRAWS_AFTER_SHORTFALL = 2; // Test: "a pod that a sidecar never picks"
 // While nothing changes, each pod is asked once in this many rounds.
-const STEADY_ROTATION = 3;
+const STEADY_ROTATION = 3; // Test: "costs about a third of its pods"
 
-/** How much a round sets out to ask. */
+/** How many requests a round may send. */
 export type Effort =
-  /** The last round failed: one request, and the rest only if that is answered. */
-  | 'probe'
-  /** Enough to confirm what is remembered. */
-  | 'confirm'
+  | 'probe' // The last round failed: one request, and the rest only if that is answered.
+  | 'confirm' // The load is steady: a part of the sample confirms the earlier answers.
   | 'full'
-  /** A full sample that fell short last time. */
-  | 'modest';
+  | 'reduced'; // A full sample with fewer draws, because the last one fell short.
 
-/** One second's attempt to measure a revision: what was asked, and whether to ask more. */
+/** A round in progress: what it has asked, and whether to ask more. */
 export class OpenRound implements Progress {
   readonly startedAt: number;
-  /** False if a setting fixes the route. */
-  readonly automatic: boolean;
-  /** Whether the direct route was the choice, whichever one the round is on now. */
-  readonly meantDirect: boolean;
+  /** The route that was chosen. `route` differs from it after a fallback. */
+  readonly choice: RouteChoice;
   readonly heard = new Set<string>();
   readonly awaited = new Set<Connection>();
   route: Route;
+  effort: Effort;
   asked = 0;
   answered = 0;
-  /** How often it has been told that answers are overdue. */
-  overdueCalls = 0;
-  /** Whether a pod answered at its own IP, or showed that a balancer is in the way. */
+  timesOverdue = 0;
+  /** Whether a request to a pod IP was answered, by any pod. */
   heardDirectly = false;
   failure: Failure | undefined;
-  #effort: Effort;
   #extraTries = 0;
 
   constructor(choice: RouteChoice, route: Route, effort: Effort, now: number) {
+    this.choice = choice;
     this.route = route;
-    this.automatic = !choice.fixed;
-    this.meantDirect = choice.route === 'direct';
+    this.effort = effort;
     this.startedAt = now;
-    this.#effort = effort;
-  }
-
-  get probing(): boolean {
-    return this.#effort === 'probe';
   }
 
   get complete(): boolean {
@@ -69,19 +58,19 @@ export class OpenRound implements Progress {
     if (this.heard.size + this.awaited.size >= this.#wanted) return false;
     const { sampleSize } = this.route;
     if (this.heard.size === 0) {
-      const tries = this.probing ? 1 : Math.min(2 * sampleSize, MAX_UNANSWERED);
+      const tries = this.effort === 'probe' ? 1 : Math.min(2 * sampleSize, MAX_UNANSWERED);
       return this.asked < tries + this.#extraTries;
     }
-    const draws = this.#effort === 'modest' ? DRAWS_AFTER_SHORTFALL : DRAWS_PER_POD;
+    const draws = this.effort === 'reduced' ? DRAWS_AFTER_SHORTFALL : DRAWS_PER_POD;
     return this.asked < draws * sampleSize + this.#extraTries;
   }
 
-  /** What is remembered cannot be confirmed, so a full sample is needed after all. */
+  /** The earlier answers cannot be confirmed, so a full sample is needed after all. */
   widen(): void {
-    if (this.#effort === 'confirm') this.#effort = 'full';
+    if (this.effort === 'confirm') this.effort = 'full';
   }
 
-  /** Goes on by another route, which gets a try even if the first has used them all. */
+  /** Continues on another route, which gets one try even if the first has used them all. */
   reroute(route: Route): void {
     this.route = route;
     this.#extraTries = 1;
@@ -91,6 +80,6 @@ export class OpenRound implements Progress {
 
   get #wanted(): number {
     const { sampleSize } = this.route;
-    return this.#effort === 'confirm' ? Math.ceil(sampleSize / STEADY_ROTATION) : sampleSize;
+    return this.effort === 'confirm' ? Math.ceil(sampleSize / STEADY_ROTATION) : sampleSize;
   }
 }

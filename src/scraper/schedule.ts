@@ -2,27 +2,27 @@ import type { Clock, Timer } from '../runtime/clock.ts';
 import type { Counter } from '../runtime/metrics.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 
-// One turn a second. With 3,000 revisions a slot holds 150, which take milliseconds to start.
-const SLOTS = 20;
+// Slots in a second. With 3,000 revisions a slot holds 150, which take milliseconds to start.
+const SLOTS = 20; // Test: "spread evenly across the second"
 const SLOT_MS = 1000 / SLOTS;
 // 200 ms: a healthy pod answers in a few, and there is time left in the second to ask another.
-const OVERDUE_SLOTS = 4;
+const OVERDUE_SLOTS = 4; // Test: "is told that it is overdue"
 // Up to this much lateness is made up for. Beyond it the schedule slows down instead.
-const MAX_CATCH_UP_MS = 200;
-// A slot that takes longer goes on in the next turn, so that pongs and wake-ups get theirs.
-const SLICE_MS = 15;
+const MAX_CATCH_UP_MS = 200; // Test: "a brief stall is made up for"
+// A slot that takes longer yields to the event loop, so that activators are answered meanwhile.
+const SLICE_MS = 15; // Test: "lets other work in"
 
 export interface ScheduledTask {
-  /** Called once a turn. */
+  /** Called once a second. */
   tick(): void;
-  /** While this is true after a tick, `onOverdue` is called five times a turn. */
+  /** While this stays true after a tick, `onOverdue` is called every 200 ms until the next. */
   readonly waiting: boolean;
   onOverdue(): void;
 }
 
 interface Slot {
   readonly tasks: Set<ScheduledTask>;
-  followUps: ScheduledTask[];
+  overdue: ScheduledTask[];
 }
 
 /**
@@ -33,7 +33,7 @@ export class ScrapeSchedule {
   readonly #clock: Clock;
   readonly #delay: Counter;
   readonly #slots: Slot[] = [];
-  readonly #homes = new Map<ScheduledTask, Slot>();
+  readonly #slotOf = new Map<ScheduledTask, Slot>();
   /** Step n is due at `origin + n * SLOT_MS`. */
   #origin = 0;
   #lastStep = 0;
@@ -50,7 +50,7 @@ export class ScrapeSchedule {
   /** Puts the task in the emptiest slot, and of those the nearest. */
   add(task: ScheduledTask): void {
     const now = this.#clock.now();
-    if (this.#homes.size === 0) this.#origin = now - this.#lastStep * SLOT_MS;
+    if (this.#slotOf.size === 0) this.#origin = now - this.#lastStep * SLOT_MS;
     const present = Math.max(this.#lastStep + 1, Math.ceil((now - this.#origin) / SLOT_MS));
     const first = Math.min(present, this.#next?.step ?? Infinity);
     let best = first;
@@ -58,25 +58,25 @@ export class ScrapeSchedule {
       if (this.#slot(step).tasks.size < this.#slot(best).tasks.size) best = step;
     }
     this.#slot(best).tasks.add(task);
-    this.#homes.set(task, this.#slot(best));
+    this.#slotOf.set(task, this.#slot(best));
     this.#wakeAt(best);
   }
 
   remove(task: ScheduledTask): void {
-    this.#homes.get(task)?.tasks.delete(task);
-    this.#homes.delete(task);
-    if (this.#homes.size > 0) return;
-    this.#forgetNext();
-    for (const slot of this.#slots) slot.followUps = [];
+    this.#slotOf.get(task)?.tasks.delete(task);
+    this.#slotOf.delete(task);
+    if (this.#slotOf.size > 0) return;
+    this.#cancelTimer();
+    for (const slot of this.#slots) slot.overdue = [];
   }
 
-  #forgetNext(): void {
+  #cancelTimer(): void {
     this.#next?.timer.cancel();
     this.#next = undefined;
   }
 
   #slot(step: number): Slot {
-    return (this.#slots[step % SLOTS] ??= { tasks: new Set(), followUps: [] });
+    return (this.#slots[step % SLOTS] ??= { tasks: new Set(), overdue: [] });
   }
 
   #wakeAt(step: number): void {
@@ -93,38 +93,38 @@ export class ScrapeSchedule {
       this.#origin += lostMs;
       this.#delay.add(lostMs / 1000);
     }
-    this.#work(step, this.#visits(step));
+    this.#runSlice(step, this.#runTasks(step));
   }
 
-  *#visits(step: number): Generator<void> {
+  *#runTasks(step: number): Generator<void> {
     const slot = this.#slot(step);
     const later = this.#slot(step + OVERDUE_SLOTS);
-    const { followUps } = slot;
-    slot.followUps = [];
-    for (const task of followUps) {
+    const { overdue } = slot;
+    slot.overdue = [];
+    for (const task of overdue) {
       task.onOverdue();
-      if (task.waiting && !later.tasks.has(task)) later.followUps.push(task);
+      if (task.waiting && !later.tasks.has(task)) later.overdue.push(task);
       yield;
     }
     for (const task of slot.tasks) {
       task.tick();
-      if (task.waiting) later.followUps.push(task);
+      if (task.waiting) later.overdue.push(task);
       yield;
     }
   }
 
-  #work(step: number, visits: Generator<void>): void {
+  #runSlice(step: number, calls: Generator<void>): void {
     const endAt = this.#clock.now() + SLICE_MS;
-    this.#forgetNext();
-    while (!visits.next().done) {
+    this.#cancelTimer();
+    while (!calls.next().done) {
       if (this.#clock.now() < endAt) continue;
-      this.#forgetNext();
-      this.#next = { step, timer: this.#clock.after(0, () => this.#work(step, visits)) };
+      this.#cancelTimer();
+      this.#next = { step, timer: this.#clock.after(0, () => this.#runSlice(step, calls)) };
       return;
     }
-    if (this.#homes.size === 0) return;
+    if (this.#slotOf.size === 0) return;
     let next = step + 1;
-    while (this.#slot(next).tasks.size + this.#slot(next).followUps.length === 0) next++;
+    while (this.#slot(next).tasks.size + this.#slot(next).overdue.length === 0) next++;
     this.#wakeAt(next);
   }
 }

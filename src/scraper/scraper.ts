@@ -1,53 +1,55 @@
-import type { AddressLedger } from '../cardinality/ledger.ts';
 import type { NetworkSettings } from '../config/types.ts';
 import { serviceHost } from '../runtime/address.ts';
-import type { Resolver, Runtime } from '../runtime/runtime.ts';
-import {
-  Addressability,
-  ADDRESSABILITY_STATES,
-  type AddressabilityState,
-} from './routes/addressability.ts';
-import type { ScrapeContext } from './context.ts';
-import { Dialer, ROUTES } from './routes/dialer.ts';
-import { chooseRoute, type RouteChoice } from './routes/choice.ts';
-import { Sampler } from './sampler.ts';
-import type { AddressabilityReport, Round, ScrapeReport, ScrapeTarget } from './target.ts';
-import type { ScrapeTransport } from './transport.ts';
+import type { Runtime } from '../runtime/runtime.ts';
+import type { ScraperOptions, SharedDeps } from './deps.ts';
+import { CAUSES } from './failure.ts';
+import { Addressability, ADDRESSABILITY_STATES } from './routes/addressability.ts';
+import { Limits } from './routes/limits.ts';
+import { chooseRoute } from './routes/selector.ts';
+import { Sampler, type Watched } from './sampler.ts';
 import { ScrapeSchedule } from './schedule.ts';
+import { QUEUE_PROXY } from './signals/queue-proxy.ts';
+import type { AddressabilityReport, ScrapeReport, ScrapeTarget } from './target.ts';
 
+const ROUTES = ['service', 'direct'] as const;
 // Knative's buckets, in seconds, so that its dashboards keep working.
 const ROUND_BOUNDS = [0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75, 1, 2.5, 5, 7.5, 10];
 
-export interface ScraperOptions {
-  readonly transport: ScrapeTransport;
-  readonly resolver: Resolver;
-  readonly ledger: AddressLedger;
-  readonly clusterDomain: string;
-}
-
-interface Entry {
-  target: ScrapeTarget;
-  /** Undefined while paused. */
-  running: { readonly sampler: Sampler; readonly service: string } | undefined;
-  lastFailure: ScrapeReport['lastFailure'];
-}
+/** A paused revision has no sampler. */
+type Entry = Watched & { sampler?: Sampler | undefined };
 
 /** Measures the load of every watched revision, about once a second. */
 export class Scraper {
-  readonly #context: ScrapeContext;
-  readonly #clusterDomain: string;
+  readonly #deps: SharedDeps;
   readonly #schedule: ScrapeSchedule;
   readonly #entries = new Map<string, Entry>();
+  #network: NetworkSettings = { meshMode: 'auto', meshPodAddressability: false };
   #stopped = false;
 
-  constructor(runtime: Runtime, { transport, resolver, ledger, clusterDomain }: ScraperOptions) {
+  constructor(runtime: Runtime, options: ScraperOptions) {
     const { metrics } = runtime;
-    this.#clusterDomain = clusterDomain;
     this.#schedule = new ScrapeSchedule(runtime);
-    this.#context = {
-      runtime,
-      resolver,
-      dialer: new Dialer(metrics, transport, ledger),
+    this.#deps = {
+      ...runtime,
+      ...options,
+      network: () => this.#network,
+      limits: new Limits(metrics),
+      connections: metrics.counter({
+        name: 'tidegate_scrape_connections_total',
+        help: 'Connections opened for scraping.',
+      }),
+      requests: metrics.counterBy({
+        name: 'tidegate_scrape_requests_total',
+        help: 'Requests sent to queue-proxies.',
+        label: 'route',
+        values: ROUTES,
+      }),
+      failures: metrics.counterBy({
+        name: 'tidegate_scrape_failures_total',
+        help: 'Scrapes that gave no usable sample.',
+        label: 'reason',
+        values: CAUSES,
+      }),
       addressability: new Addressability(runtime),
       roundSeconds: metrics.histogram(
         {
@@ -56,7 +58,6 @@ export class Scraper {
         },
         ROUND_BOUNDS,
       ),
-      meshMode: 'auto',
     };
     metrics.gaugeBy(
       {
@@ -65,7 +66,7 @@ export class Scraper {
         label: 'route',
         values: ROUTES,
       },
-      (route) => this.#countRunning((entry) => this.#choice(entry).route === route),
+      (route) => this.#countRunning('route', route),
     );
     metrics.gaugeBy(
       {
@@ -74,68 +75,58 @@ export class Scraper {
         label: 'verdict',
         values: ADDRESSABILITY_STATES,
       },
-      (verdict) => this.#countVerdict(verdict),
+      (state) => this.#countRunning('verdict', state),
     );
   }
 
-  configure({ meshMode, meshPodAddressability }: NetworkSettings): void {
-    const { dialer, addressability } = this.#context;
-    if (meshPodAddressability && !dialer.passthrough) addressability.recheckSoon();
-    dialer.passthrough = meshPodAddressability;
-    this.#context.meshMode = meshMode;
+  configure(network: NetworkSettings): void {
+    const turnedOn = network.meshPodAddressability && !this.#network.meshPodAddressability;
+    if (turnedOn) this.#deps.addressability.resetBackoffs();
+    this.#network = network;
   }
 
   watch(target: ScrapeTarget): void {
     if (this.#stopped) return;
-    const { key, namespace, service } = target;
-    const entry = this.#entries.get(key) ?? { target, running: undefined, lastFailure: undefined };
+    const { key, namespace, service, signal = QUEUE_PROXY } = target;
+    const host = serviceHost(service, namespace, this.#deps.clusterDomain);
+    const entry = this.#entries.get(key) ?? { target };
     entry.target = target;
-    if (entry.running?.service === service) return;
+    if (entry.sampler?.deps.host === host && entry.sampler.deps.signal === signal) return;
     this.pause(key);
     this.#entries.set(key, entry);
-    const watched = {
-      target: () => entry.target,
-      report: (round: Round) => this.#deliver(entry, round),
-    };
-    const host = serviceHost(service, namespace, this.#clusterDomain);
-    entry.running = { sampler: new Sampler(this.#context, watched, host), service };
-    this.#schedule.add(entry.running.sampler);
+    entry.sampler = new Sampler({ ...this.#deps, key, namespace, host, signal }, entry);
+    this.#schedule.add(entry.sampler);
   }
 
   pause(key: string): void {
     const entry = this.#entries.get(key);
-    if (!entry?.running) return;
-    const { sampler } = entry.running;
-    entry.running = undefined;
-    this.#schedule.remove(sampler);
-    sampler.close();
+    if (!entry?.sampler) return;
+    this.#schedule.remove(entry.sampler);
+    entry.sampler.close();
+    entry.sampler = undefined;
   }
 
   forget(key: string): void {
     this.pause(key);
     this.#entries.delete(key);
-    this.#context.addressability.forget(key);
+    this.#deps.addressability.forget(key);
   }
 
   report(key: string): ScrapeReport | undefined {
     const entry = this.#entries.get(key);
     if (!entry) return undefined;
-    const { route, why } = this.#choice(entry);
-    const { verdict } = this.#context.addressability.about(entry.target);
-    return { route, verdict, why, lastFailure: entry.lastFailure };
+    const { target, sampler, lastFailure } = entry;
+    const { route, why } = chooseRoute(target, this.#deps, sampler?.selector.directResult);
+    return { route, verdict: this.#deps.addressability.lookup(target).state, why, lastFailure };
   }
 
   addressability(): AddressabilityReport {
-    const { addressability } = this.#context;
-    return {
-      cluster: addressability.cluster,
-      namespaces: addressability.namespaces(),
-      revisions: {
-        untested: this.#countVerdict('untested'),
-        addressable: this.#countVerdict('addressable'),
-        'not-addressable': this.#countVerdict('not-addressable'),
-      },
+    const revisions = {
+      untested: this.#countRunning('verdict', 'untested'),
+      addressable: this.#countRunning('verdict', 'addressable'),
+      'not-addressable': this.#countRunning('verdict', 'not-addressable'),
     };
+    return { ...this.#deps.addressability.report(), revisions };
   }
 
   stop(): void {
@@ -143,34 +134,10 @@ export class Scraper {
     for (const key of this.#entries.keys()) this.pause(key);
   }
 
-  #deliver(entry: Entry, round: Round): void {
-    if (!round.ok) {
-      const { clock, log } = this.#context.runtime;
-      const { cause, message } = round;
-      entry.lastFailure = { at: clock.now(), message };
-      log.failure('A revision could not be scraped', cause, {
-        revision: entry.target.key,
-        error: message,
-      });
-    }
-    entry.target.onRound(round);
-  }
-
-  #choice({ target, running }: Entry): RouteChoice {
-    const { addressability, meshMode } = this.#context;
-    const { scrapeRoute } = target.settings;
-    if (running) return running.sampler.selector.choose(scrapeRoute);
-    return chooseRoute(scrapeRoute, meshMode, addressability.about(target), 'none');
-  }
-
-  #countVerdict(verdict: AddressabilityState): number {
-    const { addressability } = this.#context;
-    return this.#countRunning(({ target }) => addressability.about(target).verdict === verdict);
-  }
-
-  #countRunning(matches: (entry: Entry) => boolean): number {
+  #countRunning<F extends 'route' | 'verdict'>(field: F, value: ScrapeReport[F]): number {
     let count = 0;
-    for (const entry of this.#entries.values()) if (entry.running && matches(entry)) count++;
+    for (const [key, { sampler }] of this.#entries)
+      if (sampler && this.report(key)?.[field] === value) count++;
     return count;
   }
 }

@@ -1,5 +1,6 @@
 import type { RevisionSettings } from '../config/types.ts';
 import type { Scrape } from '../protocol/stat.ts';
+import type { Signal } from './signals/signal.ts';
 
 export interface ReadyPod {
   readonly name: string;
@@ -13,11 +14,13 @@ export type Round =
   /** `cause` is from a closed set; `message` names it for people, such as "HTTP 403". */
   | { readonly ok: false; readonly cause: string; readonly message: string };
 
-/** A revision as the scraper sees it. Everything is read afresh in each round. */
+/** A revision as the scraper sees it. Its settings and pods are read again in each round. */
 export interface ScrapeTarget {
   readonly key: string;
   readonly namespace: string;
   readonly service: string;
+  /** What to ask its pods; queue-proxy by default. A change takes effect with the next `watch`. */
+  readonly signal?: Signal;
   readonly settings: Pick<
     RevisionSettings,
     'scrapeRoute' | 'stableWindowMs' | 'target' | 'metric' | 'minScale'

@@ -1,3 +1,12 @@
+/** What every request on one connection asks for. */
+export interface Endpoint {
+  /** By default the transport's own port, which `--scrape-port` sets. */
+  readonly port?: number;
+  readonly path: string;
+  readonly accept: string;
+  readonly maxBytes: number;
+}
+
 export interface ScrapeRequest {
   /** Always the private Service, whatever address was dialled. */
   readonly host: string;
@@ -21,7 +30,6 @@ export interface ScrapeConnection {
   close(): void;
 }
 
-/** The wire to the queue-proxies' metrics port. */
 export interface ScrapeTransport {
-  connect(ip: string): ScrapeConnection;
+  connect(ip: string, endpoint: Endpoint): ScrapeConnection;
 }

@@ -1,10 +1,9 @@
 import { connect, isIP, type Socket } from 'node:net';
 import { Client, errors, type buildConnector, type Dispatcher } from 'undici';
 import { hostPort } from '../runtime/address.ts';
-import type { ScrapeConnection, ScrapeReply, ScrapeRequest, ScrapeTransport } from './transport.ts';
+import type { Endpoint, ScrapeConnection, ScrapeReply } from './transport.ts';
+import type { ScrapeRequest, ScrapeTransport } from './transport.ts';
 
-// A Stat takes at most 336 bytes. The rest is room for new fields and for a proxy's error text.
-const MAX_BODY_BYTES = 4096;
 // Longer than the wait for a pod's turn in a revision of 5,000. Unused connections are closed
 // by their owner, not by this.
 const KEEP_ALIVE_MS = 10 * 60_000;
@@ -12,7 +11,6 @@ const KEEP_ALIVE_MS = 10 * 60_000;
 // Shared, because undici would otherwise capture a stack trace for every connection closed.
 const CLOSED = new errors.ClientDestroyedError();
 const NO_BODY = Buffer.alloc(0);
-const ACCEPT = ['accept', 'application/protobuf'];
 // net-istio matches the first. Knative's own scraper sends the second.
 const PASSTHROUGH = ['k-passthrough-lb', 'true', 'knative-direct-lb', 'true'];
 
@@ -32,6 +30,7 @@ function contentTypeOf(headers: readonly Buffer[]): string {
  */
 class UndiciConnection implements ScrapeConnection, Dispatcher.DispatchHandler {
   readonly #client: Client;
+  readonly #endpoint: Endpoint;
   #socket: Socket | undefined;
   #connected = false;
   #done: ((reply: ScrapeReply) => void) | undefined;
@@ -39,22 +38,23 @@ class UndiciConnection implements ScrapeConnection, Dispatcher.DispatchHandler {
   #contentType = '';
   #body: Buffer = NO_BODY;
 
-  constructor(ip: string, port: number) {
+  constructor(ip: string, port: number, endpoint: Endpoint) {
+    this.#endpoint = endpoint;
     this.#client = new Client(`http://${hostPort(ip, port)}`, {
       connect: (_, opened) => this.#dial(ip, port, opened),
       headersTimeout: 0,
       bodyTimeout: 0,
       keepAliveTimeout: KEEP_ALIVE_MS,
-      maxResponseSize: MAX_BODY_BYTES,
+      maxResponseSize: endpoint.maxBytes,
     });
   }
 
   get(request: ScrapeRequest, done: (reply: ScrapeReply) => void): void {
     this.#done = done;
     this.#status = 0;
-    const headers = ['host', request.host, ...ACCEPT];
+    const headers = ['host', request.host, 'accept', this.#endpoint.accept];
     if (request.passthrough) headers.push(...PASSTHROUGH);
-    this.#client.dispatch({ method: 'GET', path: '/metrics', headers }, this);
+    this.#client.dispatch({ method: 'GET', path: this.#endpoint.path, headers }, this);
   }
 
   close(): void {
@@ -83,7 +83,7 @@ class UndiciConnection implements ScrapeConnection, Dispatcher.DispatchHandler {
   }
 
   onError(error: Error): void {
-    // The status says more than the fate of an error page.
+    // Report the HTTP error, even if its page was cut short or too large.
     if (this.#status >= 300) this.onComplete();
     else this.#reply({ kind: 'error', cause: this.#causeOf(error) });
   }
@@ -127,10 +127,12 @@ function refusedConnection(): ScrapeConnection {
   };
 }
 
-export function createScrapeTransport(port: number): ScrapeTransport {
+export function createScrapeTransport(defaultPort: number): ScrapeTransport {
   return {
-    // A zone, as in fe80::1%eth0, passes isIP but is not valid in a URL.
-    connect: (ip) =>
-      isIP(ip) && !ip.includes('%') ? new UndiciConnection(ip, port) : refusedConnection(),
+    connect(ip, endpoint) {
+      // A zone, as in fe80::1%eth0, passes isIP but is not valid in a URL.
+      if (!isIP(ip) || ip.includes('%')) return refusedConnection();
+      return new UndiciConnection(ip, endpoint.port ?? defaultPort, endpoint);
+    },
   };
 }

@@ -4,7 +4,10 @@ import net, { type AddressInfo, type Socket } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { AddressLedger } from '../../src/cardinality/ledger.ts';
+import { failure } from '../../src/scraper/failure.ts';
 import { Scraper } from '../../src/scraper/scraper.ts';
+import { QUEUE_PROXY } from '../../src/scraper/signals/queue-proxy.ts';
+import type { Signal } from '../../src/scraper/signals/signal.ts';
 import type { ScrapeConnection, ScrapeReply } from '../../src/scraper/transport.ts';
 import { createScrapeTransport } from '../../src/scraper/undici-transport.ts';
 import { virtualRuntime } from '../support/runtime.ts';
@@ -43,7 +46,7 @@ const head = (status: number, length: number) =>
   `HTTP/1.1 ${status} X\r\nContent-Type: application/protobuf\r\nContent-Length: ${length}\r\n\r\n`;
 
 function connect(port: number, ip = '127.0.0.1') {
-  const connection = createScrapeTransport(port).connect(ip);
+  const connection = createScrapeTransport(port).connect(ip, QUEUE_PROXY.request);
   onTestFinished(() => connection.close());
   return connection;
 }
@@ -166,6 +169,55 @@ describe('the scraper on real sockets and virtual time', () => {
     expect(app.takeTotals()).toEqual(Array(7).fill(18));
     expect(scraper.report(app.key)).toMatchObject({ route: 'service', verdict: 'not-addressable' });
     expect(new Set(sidecar.requests.map(({ headers }) => headers.host))).toEqual(new Set([HOST]));
+  });
+
+  test('another signal is asked on its own port and path, and read in its own way', async () => {
+    let text = 'a 42';
+    const asked = new Set<string>();
+    const exporter = http.createServer(({ url, headers }, response) => {
+      asked.add(`${headers.host}${url} ${headers.accept}`);
+      response.end(text);
+    });
+    const signal: Signal = {
+      request: {
+        port: (await serve(exporter)).port,
+        path: '/jobs',
+        accept: 'text/plain',
+        maxBytes: 8,
+      },
+      answerName: 'a job count',
+      read(body) {
+        const [, podName, jobs] = /^(\w+) (\d+)$/.exec(Buffer.from(body).toString()) ?? [];
+        if (!podName) return failure('malformed');
+        return {
+          podName,
+          concurrency: Number(jobs),
+          proxiedConcurrency: 0,
+          requests: 0,
+          proxiedRequests: 0,
+        };
+      },
+    };
+    const { clock, metrics, scraper, app } = start((await serve(queueProxy(() => 'a'))).port, [
+      'a',
+    ]);
+    async function nextRound() {
+      await clock.advance(50);
+      await eventually(() => expect(metrics.value('tidegate_scrape_requests_in_flight')).toBe(0));
+      await clock.advance(950);
+      return app.rounds.at(-1);
+    }
+    expect(await nextRound()).toMatchObject({ ok: true, traffic: { concurrency: 6 } });
+
+    scraper.watch(Object.assign(app, { signal }));
+    expect(await nextRound()).toMatchObject({ ok: true, traffic: { concurrency: 42 } });
+    text = 'a many';
+    expect(await nextRound()).toMatchObject({ cause: 'malformed' });
+    text = 'a 1234567';
+    expect(await nextRound()).toMatchObject({
+      message: 'the answer is too large to be a job count',
+    });
+    expect([...asked]).toEqual([`${HOST}/jobs text/plain`]);
   });
 
   test('a body that drips in meets the deadline, and its socket is closed', async () => {

@@ -2,57 +2,57 @@ import { LRUCache } from 'lru-cache';
 import { backoffMs, type BackoffRange } from '../../runtime/backoff.ts';
 import type { LabelledCounter } from '../../runtime/metrics.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
-import type { ScrapeReport } from '../target.ts';
+import type { AddressabilityReport, ScrapeTarget } from '../target.ts';
 
-export type AddressabilityState = ScrapeReport['verdict'];
 export const ADDRESSABILITY_STATES = ['untested', 'addressable', 'not-addressable'] as const;
+export type AddressabilityState = (typeof ADDRESSABILITY_STATES)[number];
 
-/** How a test ended. A lone pod that answers is `reachable`: a balancer would pick it too. */
-const OUTCOMES = ['addressable', 'not-addressable', 'reachable', 'inconclusive'] as const;
-export type Outcome = (typeof OUTCOMES)[number];
+/** A lone pod that answers its test is only `reachable`: a balancer would pick it too. */
+const TEST_OUTCOMES = ['addressable', 'not-addressable', 'reachable', 'inconclusive'] as const;
+export type TestOutcome = (typeof TEST_OUTCOMES)[number];
 
-export interface Subject {
-  readonly key: string;
-  readonly namespace: string;
-}
+export type RevisionId = Pick<ScrapeTarget, 'key' | 'namespace'>;
 
 export interface CachedAddressability {
-  readonly verdict: AddressabilityState;
+  readonly state: AddressabilityState;
   readonly scope: 'revision' | 'namespace' | 'cluster';
 }
 
 // Twice the 10,000 revisions that one replica is sized for. An evicted one inherits again.
 const MAX_REVISIONS = 20_000;
 const MAX_NAMESPACES = 5000;
-// Longer than the slowest recheck, so that only a verdict that nobody uses runs out.
-const EXPIRY_MS = 60 * 60_000;
-// The wait after a test that did not succeed. The cluster's is the budget that all share. The
-// others are longer, so that the turn passes to another namespace and another revision.
+// Longer than the slowest recheck, so that only an unused entry expires.
+const EXPIRY_MS = 60 * 60_000; // Test: "expires when nothing renews it"
+// The wait after a test that did not succeed. Narrower scopes wait longer, so that the next test
+// goes to another namespace and another revision. Tests: "rechecks back off".
 const RECHECK = {
   cluster: { firstMs: 2000, maxMs: 60_000 },
   namespace: { firstMs: 15_000, maxMs: 10 * 60_000 },
   revision: { firstMs: 30_000, maxMs: 30 * 60_000 },
 };
 
-interface Schedule {
-  setbacks: number;
-  recheckAt: number;
-}
-
-interface Entry extends Schedule {
-  verdict: AddressabilityState;
-}
-
+type Backoff = { failures: number; recheckAt: number };
+type Entry = Backoff & { state: AddressabilityState };
 type Cache = LRUCache<string, Entry>;
+const NO_BACKOFF: Readonly<Backoff> = { failures: 0, recheckAt: 0 };
 
-/** Whether dialling a pod's IP reaches that pod: what is known, and who may find out next. */
+/** Returns the entry for `key`, or a new one. Setting a `state` restarts its time to live. */
+function upsert(cache: Cache, key: string, state?: AddressabilityState): Entry {
+  const known = cache.get(key);
+  if (known && !state) return known;
+  const entry = { ...NO_BACKOFF, ...known, state: state ?? 'untested' };
+  cache.set(key, entry);
+  return entry;
+}
+
+/** Caches whether dialling a pod's IP reaches that pod, and limits how often that is tested. */
 export class Addressability {
   readonly #runtime: Runtime;
   readonly #revisions: Cache;
   readonly #namespaces: Cache;
   readonly #cluster: Cache;
-  readonly #budget: Schedule = { setbacks: 0, recheckAt: 0 };
-  readonly #tests: LabelledCounter<Outcome>;
+  readonly #clusterBackoff = { ...NO_BACKOFF };
+  readonly #tests: LabelledCounter<TestOutcome>;
   #testing = false;
 
   constructor(runtime: Runtime) {
@@ -77,100 +77,76 @@ export class Addressability {
       name: 'tidegate_addressability_tests_total',
       help: 'Tests of whether a pod can be reached by its own IP.',
       label: 'outcome',
-      values: OUTCOMES,
+      values: TEST_OUTCOMES,
     });
   }
 
-  get cluster(): AddressabilityState {
-    return this.#cluster.get('')?.verdict ?? 'untested';
-  }
-
-  namespaces(): { name: string; verdict: AddressabilityState }[] {
-    return [...this.#namespaces.entries()]
-      .map(([name, { verdict }]) => ({ name, verdict }))
+  report(): Omit<AddressabilityReport, 'revisions'> {
+    const namespaces = [...this.#namespaces.entries()]
+      .map(([name, { state }]) => ({ name, verdict: state }))
       .sort((a, b) => (a.name < b.name ? -1 : 1));
+    return { cluster: this.#cluster.get('')?.state ?? 'untested', namespaces };
   }
 
-  /** The verdict of the narrowest scope that has one. */
-  about({ key, namespace }: Subject): CachedAddressability {
-    const own = this.#revisions.get(key)?.verdict ?? 'untested';
-    if (own !== 'untested') return { verdict: own, scope: 'revision' };
-    const shared = this.#namespaces.get(namespace)?.verdict ?? 'untested';
-    if (shared !== 'untested') return { verdict: shared, scope: 'namespace' };
-    return { verdict: this.cluster, scope: 'cluster' };
+  /** The state of the narrowest scope that has been tested. */
+  lookup({ key, namespace }: RevisionId): CachedAddressability {
+    const own = this.#revisions.get(key)?.state ?? 'untested';
+    if (own !== 'untested') return { state: own, scope: 'revision' };
+    const shared = this.#namespaces.get(namespace)?.state ?? 'untested';
+    if (shared !== 'untested') return { state: shared, scope: 'namespace' };
+    return { state: this.#cluster.get('')?.state ?? 'untested', scope: 'cluster' };
   }
 
-  /** The latest finding stands for the revision, its namespace and the cluster. */
-  learn(subject: Subject, verdict: 'addressable' | 'not-addressable'): void {
-    const { key, namespace } = subject;
-    const own = this.#record(this.#revisions, key, verdict);
-    const shared = this.#record(this.#namespaces, namespace, verdict);
-    this.#record(this.#cluster, '', verdict);
-    if (verdict === 'addressable') {
-      for (const schedule of [own, shared]) reset(schedule);
+  /** The latest finding applies to the revision, its namespace and the cluster. */
+  record({ key, namespace }: RevisionId, state: 'addressable' | 'not-addressable'): void {
+    const own = upsert(this.#revisions, key, state);
+    const shared = upsert(this.#namespaces, namespace, state);
+    upsert(this.#cluster, '', state);
+    if (state === 'addressable') {
+      for (const entry of [own, shared]) Object.assign(entry, NO_BACKOFF);
       return;
     }
-    this.#postpone(own, RECHECK.revision);
-    // When a mesh is turned on, all its revisions say so at once. That is one setback.
-    if (this.#runtime.clock.now() >= shared.recheckAt) this.#postpone(shared, RECHECK.namespace);
+    this.#backOff(own, RECHECK.revision);
+    // When a mesh is turned on, all revisions report it at once. That counts as one failure.
+    if (this.#runtime.clock.now() >= shared.recheckAt) this.#backOff(shared, RECHECK.namespace);
   }
 
-  /** Takes the cluster's one turn to test, if it is free and due. `endTest` gives it back. */
-  beginTest({ key, namespace }: Subject): boolean {
+  /** True if the revision may test now. No other may until it calls `endTest`. */
+  beginTest({ key, namespace }: RevisionId): boolean {
     const now = this.#runtime.clock.now();
-    if (this.#testing || now < this.#budget.recheckAt) return false;
+    if (this.#testing || now < this.#clusterBackoff.recheckAt) return false;
     if (now < (this.#namespaces.get(namespace)?.recheckAt ?? 0)) return false;
     if (now < (this.#revisions.get(key)?.recheckAt ?? 0)) return false;
     this.#testing = true;
     return true;
   }
 
-  endTest(subject: Subject, outcome: Outcome): void {
+  endTest(revision: RevisionId, outcome: TestOutcome): void {
     this.#testing = false;
     this.#tests.add(outcome);
-    if (outcome === 'addressable' || outcome === 'reachable') reset(this.#budget);
-    else this.#postpone(this.#budget, RECHECK.cluster);
+    const passed = outcome === 'addressable' || outcome === 'reachable';
+    if (passed) Object.assign(this.#clusterBackoff, NO_BACKOFF);
+    else this.#backOff(this.#clusterBackoff, RECHECK.cluster);
 
-    if (outcome === 'addressable' || outcome === 'not-addressable') this.learn(subject, outcome);
-    if (outcome !== 'inconclusive') return;
-    // A crash or a time-out changes no verdict. It only passes the turn on.
-    this.#postpone(this.#entry(this.#revisions, subject.key), RECHECK.revision);
-    this.#postpone(this.#entry(this.#namespaces, subject.namespace), RECHECK.namespace);
+    if (outcome === 'inconclusive') {
+      // A crash or a time-out changes no state. It only lets another revision test next.
+      this.#backOff(upsert(this.#revisions, revision.key), RECHECK.revision);
+      this.#backOff(upsert(this.#namespaces, revision.namespace), RECHECK.namespace);
+    } else if (outcome !== 'reachable') this.record(revision, outcome);
   }
 
-  /** The network has changed: verdicts stand, but each may be tested again at once. */
-  recheckSoon(): void {
-    reset(this.#budget);
-    for (const entry of this.#namespaces.values()) reset(entry);
-    for (const entry of this.#revisions.values()) reset(entry);
+  /** For when the network has changed: the states stay, but each may be tested again at once. */
+  resetBackoffs(): void {
+    const all = [this.#clusterBackoff, ...this.#namespaces.values(), ...this.#revisions.values()];
+    for (const backoff of all) Object.assign(backoff, NO_BACKOFF);
   }
 
   forget(key: string): void {
     this.#revisions.delete(key);
   }
 
-  #entry(cache: Cache, key: string): Entry {
-    const known = cache.get(key);
-    if (known) return known;
-    const entry: Entry = { verdict: 'untested', setbacks: 0, recheckAt: 0 };
-    cache.set(key, entry);
-    return entry;
-  }
-
-  #record(cache: Cache, key: string, verdict: AddressabilityState): Entry {
-    const entry = this.#entry(cache, key);
-    entry.verdict = verdict;
-    cache.set(key, entry); // Starts its time to live again.
-    return entry;
-  }
-
-  #postpone(schedule: Schedule, range: BackoffRange): void {
+  #backOff(backoff: Backoff, range: BackoffRange): void {
     const { clock, random } = this.#runtime;
-    schedule.recheckAt = clock.now() + backoffMs(++schedule.setbacks, range, random);
+    backoff.recheckAt = clock.now() + backoffMs(++backoff.failures, range, random);
   }
-}
-
-function reset(schedule: Schedule): void {
-  schedule.setbacks = 0;
-  schedule.recheckAt = 0;
 }

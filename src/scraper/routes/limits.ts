@@ -1,32 +1,26 @@
 import type { LabelledCounter, Metrics } from '../../runtime/metrics.ts';
 
-/** Who asks. A weaker claim is refused sooner, which leaves room for the stronger ones. */
-export type Claim = 'failing' | 'extra' | 'first' | 'starved';
-
-// A healthy request takes milliseconds, so only hung pods come near these. The gap above `extra`
-// lets 2,000 revisions hang in the same second before a healthy one misses a round.
-const IN_FLIGHT: Readonly<Record<Claim, number>> = {
+// The number of requests in flight at which each priority is refused. Only hung pods come near
+// these. The gap above `extra` lets 2,000 revisions hang at once before a healthy one misses a
+// round. Tests: "dead revisions do not starve", "every revision still gets its turns".
+const MAX_IN_FLIGHT = {
   failing: 1000, // A revision whose last round failed.
-  extra: 1500, // A revision that has a request out already.
+  extra: 1500, // A revision that has sent a request in this round already.
   first: 3500,
-  starved: 4000, // A revision that was refused its last round.
+  starved: 4000, // A revision whose last round was refused.
 };
+export type Priority = keyof typeof MAX_IN_FLIGHT;
 
 // About 250 MiB of sockets. The last thousand go to revisions that have none, and a revision
 // gets more than one round's worth only from the first half.
 const MAX_KEPT = 12_000;
 const ONE_ROUND = 16;
 
-function keptCeiling(held: number): number {
-  if (held === 0) return MAX_KEPT;
-  return held < ONE_ROUND ? MAX_KEPT - 1000 : MAX_KEPT / 2;
-}
-
 /** The caps that all revisions share. Nothing is evicted, so nothing thrashes past them. */
 export class Limits {
+  inFlight = 0;
+  keptSockets = 0;
   readonly #hits: LabelledCounter<'in-flight' | 'sockets'>;
-  #inFlight = 0;
-  #kept = 0;
 
   constructor(metrics: Metrics) {
     this.#hits = metrics.counterBy({
@@ -37,37 +31,26 @@ export class Limits {
     });
     metrics.gauge(
       { name: 'tidegate_scrape_requests_in_flight', help: 'Scrapes that await an answer.' },
-      () => this.#inFlight,
+      () => this.inFlight,
     );
     metrics.gauge(
       { name: 'tidegate_scrape_sockets', help: 'Connections kept for scraping.' },
-      () => this.#kept,
+      () => this.keptSockets,
     );
   }
 
-  admits(claim: Claim): boolean {
-    if (this.#inFlight < IN_FLIGHT[claim]) return true;
+  admits(priority: Priority): boolean {
+    if (this.inFlight < MAX_IN_FLIGHT[priority]) return true;
     this.#hits.add('in-flight');
     return false;
   }
 
-  requestStarted(): void {
-    this.#inFlight++;
-  }
-
-  requestEnded(): void {
-    this.#inFlight--;
-  }
-
-  /** Takes room for one more socket, for a revision that holds `held`. */
+  /** Reserves one more kept socket, if there is room, for a revision that holds `held`. */
   keepSocket(held: number): boolean {
-    const kept = this.#kept < keptCeiling(held);
-    if (kept) this.#kept++;
+    const ceiling = held === 0 ? MAX_KEPT : held < ONE_ROUND ? MAX_KEPT - 1000 : MAX_KEPT / 2;
+    const kept = this.keptSockets < ceiling;
+    if (kept) this.keptSockets++;
     else this.#hits.add('sockets');
     return kept;
-  }
-
-  releaseSocket(): void {
-    this.#kept--;
   }
 }

@@ -1,79 +1,70 @@
 import { backoffMs } from '../../runtime/backoff.ts';
-import type { Resolver, Runtime } from '../../runtime/runtime.ts';
-import type { Answer } from '../signals/signal.ts';
-import type { Dialer } from './dialer.ts';
-import type { Connection } from './connection.ts';
+import type { RevisionDeps } from '../deps.ts';
 import { MAX_SAMPLE, NO_PODS, type PodSet, sampleSizeOf } from '../pod-set.ts';
+import { Connection } from './connection.ts';
 import type { Progress, Route } from './route.ts';
 
-// Behind a sidecar: requests at once, and connections kept. The spare ones cover hung requests.
-const LANES = 4;
+// Limits behind a sidecar. The spare connections replace those that hold a hung request.
+const MAX_BALANCED_REQUESTS = 4;
 const MAX_BALANCED_CONNECTIONS = 8;
-// Even between two pods, a balancer repeats itself this often only once in 16 million times.
-const REPEATS_WHEN_PINNED = 24;
-// Behind kube-proxy, this many connections a pod miss a given pod once in 3,000 times.
-const SEARCHES_PER_POD = 8;
-// After those, a pod that is still missing is looked for ever more rarely.
-const SEARCH_BACKOFF = { firstMs: 2000, maxMs: 60_000 };
+// Answers in a row from an unchanged pod that show a sidecar to be gone. Between two pods, a
+// balancer does that once in 16 million times.
+const REPEATS_WHEN_PINNED = 24; // Test: "when a sidecar is removed"
+// New connections for each pod. Behind kube-proxy they miss a given pod once in 3,000 times.
+const SEARCHES_PER_POD = 8; // Test: "summed exactly"
+const SEARCH_BACKOFF = { firstMs: 2000, maxMs: 60_000 }; // Test: "looked for ever more rarely"
 // Searches that a large revision's round starts with. A pod that is not found is in no sample.
-const SEARCHES_FIRST = 8;
-// The share of failed searches is a mean over about the last 30.
-const SEARCH_FADE = 0.97;
+const SEARCHES_FIRST = 8; // Test: "one connection is held for each ready pod"
+// The decay per search of the share of failed searches, which is then a mean of about the last 30.
+const SEARCH_DECAY = 0.97; // Test: "pods that never answer are counted as silent"
 
 type Address = { kind: 'unknown' } | { kind: 'resolving' } | { kind: 'known'; ip: string };
 
-interface Options {
-  readonly dialer: Dialer;
-  readonly resolver: Resolver;
-  readonly host: string;
-  readonly onResolved: (found: boolean) => void;
-}
-
 /**
- * Reaches pods through the private Service. kube-proxy pins a connection to one pod, so one is
- * kept for each pod found. A sidecar balances every request, so a few connections reach them all.
- * Which of the two is at work shows in the answers.
+ * Reaches pods through the private Service. kube-proxy pins a connection to one pod, so the route
+ * searches: it opens connections until it has one to each pod. A sidecar balances every request,
+ * so a few connections reach all pods. The pod names in the answers show which of the two applies.
  */
 export class ServiceRoute implements Route {
-  readonly #runtime: Runtime;
-  readonly #options: Options;
-  /** Each connection with the pod that gave its last answer, if that was good, the longest unused first. */
+  readonly #deps: RevisionDeps;
+  readonly #onResolved: (found: boolean) => void;
+  /** Each connection with the pod that gave its last good answer, least recently used first. */
   readonly #connections = new Map<Connection, string | undefined>();
   /** Behind kube-proxy: pods whose connection failed, and that have not been found again. */
   readonly #lost = new Set<string>();
+  /** Decaying counts of first requests on new connections, which land on any pod alike. */
+  readonly #draws = { all: 0, failed: 0 };
   #podSet = NO_PODS;
   #address: Address = { kind: 'unknown' };
   #balanced = false;
   #repeats = 0;
   #searches = 0;
   #searchAt = 0;
-  /** Fading counts of first requests on new connections, which land on any pod alike. */
-  #draws = { all: 0, failed: 0 };
-  /** The round whose lookup is under way or failed. It does not start another. */
-  #askedIn: Progress | undefined;
+  /** The round whose DNS lookup is under way or failed. It does not start another. */
+  #lookupRound: Progress | undefined;
 
-  constructor(runtime: Runtime, options: Options) {
-    this.#runtime = runtime;
-    this.#options = options;
+  constructor(deps: RevisionDeps, onResolved: (found: boolean) => void) {
+    this.#deps = deps;
+    this.#onResolved = onResolved;
   }
 
   get sampleSize(): number {
-    return sampleSizeOf(this.#podSet.pods.length, this.#balanced);
+    return sampleSizeOf(this.reachablePods, this.#balanced);
   }
 
   get reachablePods(): number {
-    return this.#podSet.pods.length;
+    return this.#podSet.ready.length;
   }
 
   get silentPods(): number {
-    const { pods, unready } = this.#podSet;
+    const { ready, unready } = this.#podSet;
     const { all, failed } = this.#draws;
     if (this.#balanced || failed === 0) return this.#lost.size + unready.length;
-    // A pod that never answered has no name to be lost by. Failed searches show how many there are.
-    let missing = pods.length;
+    // `#lost` lacks the pods that never answered. The share of failed searches estimates them.
+    let missing = ready.length;
     for (const pod of this.#connections.values()) if (pod !== undefined) missing--;
-    const unnamed = Math.min(missing, Math.round((pods.length * failed) / all));
-    return Math.max(this.#lost.size, unnamed) + unready.length;
+    const estimated = Math.min(missing, Math.round((ready.length * failed) / all));
+    return Math.max(this.#lost.size, estimated) + unready.length;
   }
 
   get resolving(): boolean {
@@ -81,73 +72,78 @@ export class ServiceRoute implements Route {
   }
 
   setPods(podSet: PodSet): void {
-    if (podSet.pods !== this.#podSet.pods) this.#searchAfresh();
+    if (podSet.ready !== this.#podSet.ready) this.#restartSearch();
     this.#podSet = podSet;
     const isReady = (pod: string): boolean =>
       (podSet.byName.get(pod)?.group ?? 'unready') !== 'unready';
     for (const pod of this.#lost) if (!isReady(pod)) this.#lost.delete(pod);
     if (this.#balanced) return;
-    for (const [connection, pod] of this.#connections)
-      if (pod !== undefined && !isReady(pod)) this.#drop(connection);
+    for (const [connection, pod] of this.#connections) {
+      if (pod === undefined || isReady(pod)) continue;
+      connection.close();
+      this.#connections.delete(connection);
+    }
   }
 
   next(round: Progress): Connection | undefined {
-    if (this.#balanced) {
-      if (round.awaited.size >= LANES) return undefined;
-      return this.#idleConnection(undefined) ?? this.#open(round);
-    }
-    const large = this.#podSet.pods.length > MAX_SAMPLE;
-    const early = large && round.asked < SEARCHES_FIRST ? this.#search(round) : undefined;
-    const connection = early ?? this.#idleConnection(round.heard) ?? this.#search(round);
+    const { heard, awaited, asked } = round;
+    if (this.#balanced)
+      return awaited.size < MAX_BALANCED_REQUESTS ? (this.#idle() ?? this.#open(round)) : undefined;
+    const searchFirst = this.reachablePods > MAX_SAMPLE && asked < SEARCHES_FIRST;
+    const early = searchFirst ? this.#search(round) : undefined;
+    const connection = early ?? this.#idle(heard) ?? this.#search(round);
     // With no answer and nothing to wait for, any pod will do.
-    return (
-      connection ?? (round.heard.size + round.awaited.size === 0 ? this.#open(round) : undefined)
-    );
+    return connection ?? (heard.size + awaited.size === 0 ? this.#open(round) : undefined);
   }
 
-  settled(connection: Connection, answer: Answer): void {
+  release(connection: Connection, pod: string | undefined): void {
     const before = this.#connections.get(connection);
     this.#connections.delete(connection);
-    if (answer.ok) this.#observe(before, answer.stat.podName);
-    else if (before === undefined) this.#doubtAddress();
-    if (before === undefined) {
-      this.#draws.all = this.#draws.all * SEARCH_FADE + 1;
-      this.#draws.failed = this.#draws.failed * SEARCH_FADE + (answer.ok ? 0 : 1);
-    }
-
-    const pod = answer.ok ? answer.stat.podName : undefined;
     if (pod !== undefined) this.#lost.delete(pod);
-    else if (before !== undefined && !this.#balanced) this.#lost.add(before);
+    if (before === undefined) this.#countDraw(pod === undefined);
+    else if (pod !== undefined) this.#detectBalancer(before === pod);
+    else if (!this.#balanced) this.#lost.add(before);
+
     // Behind a sidecar an error is the pod's, not the connection's, unless it comes twice in a row.
     const wanted = this.#balanced
       ? this.#connections.size < MAX_BALANCED_CONNECTIONS && (pod ?? before) !== undefined
       : pod !== undefined && !this.#holds(pod);
     if (wanted && !connection.closed) {
-      // A find ends an outage, or shows that kube-proxy has caught up, so more may follow.
-      if (before === undefined) this.#searchAfresh();
+      // Finding a pod ends an outage, or shows that kube-proxy has caught up, so more may follow.
+      if (before === undefined) this.#restartSearch();
       this.#connections.set(connection, pod);
       return;
     }
-    // A pod that was lost, or that there is no room to keep, has to be found again.
-    if (answer.ok ? connection.closed : before !== undefined) this.#searchAfresh();
+    // A pod that was lost, or whose socket there is no room to keep, has to be found again.
+    if (pod !== undefined ? connection.closed : before !== undefined) this.#restartSearch();
     connection.close();
   }
 
   close(): void {
     if (this.#connections.size === 0 && this.#address.kind === 'unknown') return;
-    for (const connection of this.#connections.keys()) this.#drop(connection);
+    for (const connection of this.#connections.keys()) connection.close();
+    this.#connections.clear();
     this.#lost.clear();
     this.#address = { kind: 'unknown' };
-    this.#searchAfresh();
+    this.#restartSearch();
   }
 
-  #observe(before: string | undefined, pod: string): void {
-    if (before === undefined || this.#podSet.pods.length < 2) return;
-    this.#repeats = before === pod ? this.#repeats + 1 : 0;
-    if (before !== pod) this.#balanced = true;
+  #countDraw(failed: boolean): void {
+    this.#draws.all = this.#draws.all * SEARCH_DECAY + 1;
+    this.#draws.failed = this.#draws.failed * SEARCH_DECAY + (failed ? 1 : 0);
+    if (!failed || this.#address.kind !== 'known') return;
+    // The Service may have been created again with another ClusterIP.
+    this.#deps.resolver.forget(this.#deps.host);
+    this.#address = { kind: 'unknown' };
+  }
+
+  #detectBalancer(samePod: boolean): void {
+    if (this.reachablePods < 2) return;
+    this.#repeats = samePod ? this.#repeats + 1 : 0;
+    if (!samePod) this.#balanced = true;
     else if (this.#repeats === REPEATS_WHEN_PINNED && this.#balanced) {
       this.#balanced = false;
-      this.#searchAfresh();
+      this.#restartSearch();
     }
   }
 
@@ -156,64 +152,49 @@ export class ServiceRoute implements Route {
     return false;
   }
 
-  #idleConnection(except: ReadonlySet<string> | undefined): Connection | undefined {
+  #idle(except?: ReadonlySet<string>): Connection | undefined {
     for (const [connection, pod] of this.#connections) {
       if (!connection.busy && (pod === undefined || !except?.has(pod))) return connection;
     }
     return undefined;
   }
 
-  /** A new connection, in the hope that it lands on a pod that has none. */
+  /** Opens a connection, which may land on a pod that has none. */
   #search(round: Progress): Connection | undefined {
-    const { clock, random } = this.#runtime;
-    const pods = this.#podSet.pods.length;
+    const { clock, random } = this.#deps;
+    const pods = this.reachablePods;
     if (this.#connections.size >= pods || clock.now() < this.#searchAt) return undefined;
     const connection = this.#open(round);
     if (!connection) return undefined;
-    const futile = ++this.#searches - SEARCHES_PER_POD * pods;
-    if (futile > 0) this.#searchAt = clock.now() + backoffMs(futile, SEARCH_BACKOFF, random);
+    const excess = ++this.#searches - SEARCHES_PER_POD * pods;
+    if (excess > 0) this.#searchAt = clock.now() + backoffMs(excess, SEARCH_BACKOFF, random);
     return connection;
   }
 
-  #searchAfresh(): void {
+  #restartSearch(): void {
     this.#searches = 0;
     this.#searchAt = 0;
   }
 
   #open(round: Progress): Connection | undefined {
-    const { dialer, host } = this.#options;
     if (this.#address.kind === 'known') {
-      const connection = dialer.open(host, this.#address, this.#connections.size);
+      const connection = new Connection(this.#deps, this.#address, this.#connections.size);
       this.#connections.set(connection, undefined);
       return connection;
     }
-    if (this.#address.kind === 'unknown' && this.#askedIn !== round) {
-      this.#askedIn = round;
-      void this.#resolve(); // It cannot reject, and `close` disowns its result.
-    }
+    // The lookup cannot reject, and `close` discards its result.
+    if (this.#address.kind === 'unknown' && this.#lookupRound !== round) void this.#resolve(round);
     return undefined;
   }
 
-  async #resolve(): Promise<void> {
-    const { resolver, host, onResolved } = this.#options;
+  async #resolve(round: Progress): Promise<void> {
     const lookup: Address = { kind: 'resolving' };
     this.#address = lookup;
-    const ip = await resolver.resolve(host);
+    this.#lookupRound = round;
+    const ip = await this.#deps.resolver.resolve(this.#deps.host);
     if (this.#address !== lookup) return;
     this.#address = ip === undefined ? { kind: 'unknown' } : { kind: 'known', ip };
-    if (ip !== undefined) this.#askedIn = undefined;
-    onResolved(ip !== undefined);
-  }
-
-  /** A new connection failed: the Service may have been made again with another ClusterIP. */
-  #doubtAddress(): void {
-    if (this.#address.kind !== 'known') return;
-    this.#options.resolver.forget(this.#options.host);
-    this.#address = { kind: 'unknown' };
-  }
-
-  #drop(connection: Connection): void {
-    connection.close();
-    this.#connections.delete(connection);
+    if (ip !== undefined) this.#lookupRound = undefined;
+    this.#onResolved(ip !== undefined);
   }
 }

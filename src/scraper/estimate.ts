@@ -7,11 +7,11 @@ const TOLERANCE = 0.05; // Test: "small changes in load"
 // Unchanged rounds before fewer pods are asked. Asking fewer misses one-second bursts on one pod.
 const CALM_ROUNDS = 20; // Test: "noisy load is right on average"
 // A pod unheard for this long forces a full round. Rotation takes 3 s, a random balancer longer.
-const OVERDUE_MS = 6000; // Test: "shows within seven rounds"
+const OVERDUE_MS = 6000; // Test: "has not picked for 6 s"
 // After this long, the last answer of a pod, or the last mean of a group, is no longer used.
 const EXPIRY_MS = 15_000; // Test: "the last answer of a silent pod"
 // For this long after the set of pods changes, load is still moving between them.
-const SETTLING_MS = 2000; // Test: "does not outlast its round"
+const SETTLING_MS = 2000; // Test: "not summed across rounds"
 // For this long after a scale-up, new pods that do not answer may be getting no traffic either.
 const ROUTING_LAG_MS = 30_000; // Test: "while the new ones are out of reach"
 // A new pod counts as receiving traffic once it reports this share of the mean load.

@@ -6,7 +6,7 @@ import type { RouteChoice } from './routes/selector.ts';
 // Requests before the first answer. A revision that is down costs no more than this, once.
 const MAX_UNANSWERED = 6; // Test: "a blackout is reported at once"
 // Requests for each pod wanted. 18 draws from three pods miss one of them in 1 round of 500.
-const DRAWS_PER_POD = 6; // Test: "load on one of"
+const DRAWS_PER_POD = 6; // Test: "hears all of three pods"
 // The same, after a round that fell short: the balancer probably never picks some pod.
 const DRAWS_AFTER_SHORTFALL = 2; // Test: "a pod that a sidecar never picks"
 // While nothing changes, each pod is asked once in this many rounds.

@@ -53,6 +53,20 @@ describe('behind a sidecar', () => {
     expect(later).toBeLessThanOrEqual(10);
   });
 
+  test.each([
+    { scope: 'revision', revisions: 1, least: 2, most: 4 },
+    { scope: 'namespace', revisions: 5, least: 5, most: 12 },
+  ])('rechecks back off further within one $scope', async ({ revisions, least, most }) => {
+    const net = new Network({ meshed: true });
+    net.addMany('shop', revisions, 2);
+    await net.run(1800);
+    const early = net.metric(TESTS, 'not-addressable');
+    await net.run(3600);
+    const later = net.metric(TESTS, 'not-addressable') - early;
+    expect(later).toBeGreaterThanOrEqual(least);
+    expect(later).toBeLessThanOrEqual(most);
+  });
+
   test('a verdict outlives updates and pauses, and expires when nothing renews it', async () => {
     const net = new Network({ meshed: true });
     const app = net.add('shop/app', 3);

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { distinct, Network, PATHS } from './network.ts';
+import { distinct, Network, PATHS, RESET } from './network.ts';
 
 describe('through kube-proxy', () => {
   function start(pods: number) {
@@ -67,6 +67,38 @@ test('behind a sidecar, scaling opens no connection and makes no lookup', async 
     app.scale(pods);
     expect(await net.run(30)).toMatchObject({ connections: 0, resolves: 0 });
   }
+});
+
+test('a pod that a sidecar never picks costs two requests for each pod, not six', async () => {
+  const net = new Network({ meshed: true });
+  const app = net.add('shop/app', 3, { scrapeRoute: 'service' });
+  app.routed = 2;
+  await net.run(5.5);
+  expect((await net.run(10)).requests).toBe(10 * 2 * 3);
+});
+
+test('when a sidecar is removed, and only then, a connection is kept to each pod', async () => {
+  const net = new Network({ meshed: true });
+  const app = net.add('shop/app', 2, { scrapeRoute: 'service' });
+  await net.run(10);
+  expect((await net.run(600)).connections).toBe(0);
+  app.scale(12);
+  await net.run(10);
+  expect(net.counts.open).toBeLessThanOrEqual(8);
+  net.meshed = false;
+  await net.run(20);
+  expect(net.counts.open).toBe(12);
+});
+
+test('a failing pod is asked rarely, and is back within 10 s of recovering', async () => {
+  const net = new Network();
+  const app = net.add('shop/app', 3, { scrapeRoute: 'direct' });
+  app.fault = (pod) => (pod === app.readyPods[0] ? RESET : undefined);
+  await net.run(30);
+  expect((await net.run(100)).connections).toBeLessThanOrEqual(20);
+  app.fault = () => undefined;
+  await net.run(11);
+  expect(app.rounds.at(-1)).toMatchObject({ sampled: 3, silent: 0 });
 });
 
 test('direct connections go with their pods, also when only the IP changes', async () => {

@@ -131,6 +131,27 @@ describe.each(PATHS)('scraping $path', ({ meshed, scrapeRoute }) => {
     expect(cost.requests).toBeLessThanOrEqual(meshed ? 900 : 600);
   });
 
+  test('small changes in load do not make a revision unsteady, but larger ones do', async () => {
+    const { net, app } = start(3);
+    async function requestsWhenLoadVariesBy(share: number) {
+      app.load = () => 100 * (1 + share * net.runtime.random());
+      await net.run(30);
+      return (await net.run(100)).requests;
+    }
+    expect(await requestsWhenLoadVariesBy(0.04)).toBeLessThan(200);
+    expect(await requestsWhenLoadVariesBy(0.2)).toBeGreaterThanOrEqual(300);
+  });
+
+  test('pods that never answer are counted as silent in every round', async () => {
+    const { net, app } = start(40);
+    app.fault = (pod) => (app.readyPods.indexOf(pod) < 20 ? RESET : undefined);
+    await net.run(30);
+    app.takeTotals();
+    await net.run(200);
+    const silent = app.rounds.flatMap((round) => (round.ok ? [round.silent] : []));
+    expect(Math.min(...silent)).toBeGreaterThanOrEqual(14);
+  });
+
   test('a lone request to an idle revision is not missed', async () => {
     const { net, app } = start(3);
     await net.run(0.5);
@@ -183,4 +204,32 @@ test('no pod is counted twice when a balancer answers for the dialled pods', asy
   app.takeTotals();
   await net.run(60);
   expect(distinct(app.takeTotals())).toEqual([90]);
+});
+
+test('one busy pod of 400 counts once in every round, asked or not', async () => {
+  const net = new Network();
+  const app = net.add('shop/app', 400, { scrapeRoute: 'direct' });
+  app.load = (index) => (index === 0 ? 30 : 5);
+  await net.run(30);
+  app.takeTotals();
+  await net.run(100);
+  expect(distinct(app.takeTotals())).toEqual([30 + 399 * 5]);
+});
+
+test('through a sidecar, nearly every round hears all of three pods', async () => {
+  const net = new Network({ meshed: true });
+  const app = net.add('shop/app', 3, { scrapeRoute: 'service' });
+  app.load = () => 100 * net.runtime.random();
+  await net.run(1000);
+  expect(app.rounds.filter((round) => round.ok && round.sampled === 3).length).toBeGreaterThan(990);
+});
+
+test('a steady revision looks for a pod that a sidecar has not picked for 6 s', async () => {
+  const net = new Network({ meshed: true });
+  const app = net.add('shop/app', 3, { scrapeRoute: 'service' });
+  await net.run(30.5);
+  expect((await net.run(10)).requests).toBeLessThan(30);
+  app.routed = 2;
+  await net.run(7);
+  expect((await net.run(1)).requests).toBeGreaterThanOrEqual(6);
 });

@@ -48,3 +48,16 @@ test('an answer from just after the pods changed does not outlast its round', ()
   round(3, { 0: 1 });
   expect(round(3, { 1: 10 })).toBe(30);
 });
+
+test('pods that have just been added are not summed across rounds', () => {
+  const round = rounds();
+  round(3, { 0: 1 });
+  expect(round(3, { 1: 10 })).toBe(30);
+});
+
+test('the last answer of a silent pod is used for 15 s, and then the mean is', () => {
+  const round = rounds();
+  for (let i = 0; i < 3; i++) round(2, { 0: 2, 1: 10 });
+  const totals = Array.from({ length: 16 }, () => round(2, { 0: 2 }));
+  expect(totals).toEqual([...Array(15).fill(12), 4]);
+});

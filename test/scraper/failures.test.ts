@@ -104,3 +104,14 @@ test('past the cap on requests in flight, every revision still gets its turns', 
   const measured = apps.map((app) => app.rounds.filter((round) => round.ok).length);
   expect(Math.min(...measured)).toBeGreaterThanOrEqual(3);
 });
+
+test('a refused revision goes first next time, and failing ones go last', async () => {
+  const net = new Network();
+  net.scraper.configure({ meshMode: 'disabled', meshPodAddressability: false });
+  const apps = net.addMany('shop', 3600, 1);
+  for (const app of apps) app.fault = () => 'hang';
+  expect((await net.run(1)).requests).toBe(3500);
+  expect((await net.run(1)).requests).toBe(100);
+  await net.run(5);
+  expect(net.metric('tidegate_scrape_requests_in_flight')).toBeLessThanOrEqual(1000);
+});

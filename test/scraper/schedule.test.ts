@@ -62,6 +62,21 @@ test('when timers run late, all tasks slow down alike and a metric says so', asy
   expect(runtime.metrics.value('tidegate_scrape_delay_seconds_total')).toBeCloseTo(10, 0);
 });
 
+test('a brief stall is made up for', async () => {
+  const clock = new VirtualClock();
+  let stallMs = 150;
+  const runtime = runtimeOn({
+    now: () => clock.now(),
+    after: (delayMs: number, run: () => void) => clock.after(delayMs + stallMs, run),
+  });
+  const task = recorder(clock);
+  new ScrapeSchedule(runtime).add(task);
+  stallMs = 0;
+  await clock.advance(1100);
+  expect(task.ticks).toEqual([200, 1050]);
+  expect(runtime.metrics.value('tidegate_scrape_delay_seconds_total')).toBe(0);
+});
+
 test('a slot that takes long lets other work in, and skips no task', async () => {
   const clock = new VirtualClock();
   let spentMs = 0;

@@ -2,7 +2,7 @@ import type { LabelledCounter, Metrics } from '../../runtime/metrics.ts';
 
 // The number of requests in flight at which each priority is refused. Only hung pods come near
 // these. The gap above `extra` lets 2,000 revisions hang at once before a healthy one misses a
-// round. Tests: "dead revisions do not starve", "every revision still gets its turns".
+// round. Tests: "dead revisions do not starve", "a refused revision goes first".
 const MAX_IN_FLIGHT = {
   failing: 1000, // A revision whose last round failed.
   extra: 1500, // A revision that has sent a request in this round already.

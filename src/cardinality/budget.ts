@@ -7,6 +7,7 @@ const PEAK_HALF_LIFE_MS = 30 * 60_000;
 const SWAP_RATIO = 2;
 /** The share of the limit that may be replaced in each period. Test: "at most a tenth of the places". */
 const SWAP_SHARE = 0.1;
+/** The least time between replacements. Test: "at most a tenth of the places". */
 const SWAP_PERIOD_MS = 5 * 60_000;
 
 type Ranked = readonly [key: string, busyness: number];

@@ -19,7 +19,7 @@ interface Flags {
   readonly dnsServer?: string;
 }
 
-// The activator allows five seconds for our goodbye.
+// The activator allows five seconds for the WebSocket to close, so shutdown must take less.
 const EXIT_DEADLINE_MS = 4500;
 const DEFAULT_METRICS_PORT = 9090;
 

@@ -12,7 +12,7 @@ const MAX_FAILURE_KINDS = 256; // Test: logger.test.ts "kinds of failure"
 const REPEAT_MS = 60_000; // Test: logger.test.ts "a repeated failure"
 // A reader that takes longer than this has stalled, and must not hold up the exit.
 const FLUSH_MS = 300; // Test: logger.test.ts "the level applies at once"
-const FLUSH_POLL_MS = 10;
+const FLUSH_POLL_MS = 10; // Test: logger.test.ts "the level applies at once"
 
 export interface LoggerOptions {
   readonly clock: Clock;

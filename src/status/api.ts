@@ -20,7 +20,7 @@ export interface StatusSources {
   holderOf(key: string): string | undefined;
 }
 
-/** About 64 KiB, which is a socket's buffer. */
+/** Rows in one write: about 64 KiB, which is a socket's buffer. */
 const ROWS_PER_CHUNK = 250;
 
 const rowOf = (revision: RevisionSummary): Row => ({

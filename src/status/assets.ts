@@ -24,7 +24,7 @@ function compile(name: string): string {
   return outputFiles.map((file) => file.text).join('');
 }
 
-/** Hashes, since behind `kubectl proxy` 'self' would be every pod in the cluster. */
+/** The policy lists hashes, because behind `kubectl proxy` 'self' would allow every pod. */
 const hashOf = (text: string): string =>
   `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
 
@@ -42,7 +42,7 @@ export function loadPage(): Page {
     "base-uri 'none'",
     "form-action 'none'",
     "frame-ancestors 'none'",
-    // With this the browser refuses innerHTML and its kin.
+    // With this the browser refuses innerHTML and the other ways to set markup.
     "require-trusted-types-for 'script'",
   ].join('; ');
   return { html, policy };

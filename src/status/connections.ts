@@ -1,6 +1,7 @@
 // The limit on connections to the metrics port. A new connection may be a scrape or a health check,
 // and that shows only once it has sent a request. So none is refused: an older one is closed.
 
+// Test: crowd.test.ts "readers close neither a monitor".
 export const MAX_CONNECTIONS = 128;
 
 /**
@@ -41,13 +42,13 @@ export class ConnectionLimit {
     connection.once('close', () => this.#uses.delete(connection));
   }
 
-  note(connection: Connection, use: ConnectionUse): void {
+  setUse(connection: Connection, use: ConnectionUse): void {
     if (this.#uses.delete(connection)) this.#uses.set(connection, use);
   }
 
   /**
-   * Whoever holds the most connections loses one: first by use, then by client address. Scrapes in
-   * progress have a much lower limit of their own, so they are never the largest group.
+   * Closes the oldest connection of the largest group, by use and then by client address. Scrapes
+   * in progress have a much lower limit of their own, so they are never the largest group.
    */
   #evict(): void {
     const sameUse = largestGroup([...this.#uses.keys()], (one) => this.#uses.get(one));

@@ -1,4 +1,4 @@
-// Requests for the page and the API are answered one in each turn of the event loop. Node accepts
+// One request for the page or the API is answered in each turn of the event loop. Node accepts
 // one connection a turn, and /metrics renders one chunk a turn, so long turns would starve a scrape.
 import { MAX_CONNECTIONS } from './connections.ts';
 

@@ -1,29 +1,32 @@
-// The limit on answers to /metrics. A scrape waits for a place, since one that is refused could be
-// Prometheus's. A client that has stopped reading keeps its place only while nobody waits.
+// Limits how many /metrics responses are sent at once. Further scrapes wait and are not refused,
+// because any of them could be Prometheus's. While one waits, a client that stops reading is cut off.
 import type { Clock, Timer } from '../runtime/clock.ts';
 import { MAX_WAITING } from './reader-queue.ts';
 
-/** Long enough for a lost packet to be sent again, and a tenth of Prometheus's default timeout. */
+/**
+ * Long enough for a lost packet to be sent again, and a tenth of Prometheus's default timeout.
+ * Test: server.test.ts "give way to a scrape that waits".
+ */
 export const STALL_CHECK_MS = 1000;
 
 export interface Scrape {
   readonly socket: { readonly destroyed: boolean; readonly bytesWritten: number };
   readonly response: { readonly writableNeedDrain: boolean };
-  /** Must not reject. The scrape has a place until this resolves. */
+  /** Must not reject. The scrape counts as running until this resolves. */
   answer(): Promise<void>;
   cutOff(): void;
 }
 
 export class ScrapeQueue {
   readonly #clock: Clock;
-  readonly #places: number;
+  readonly #maxRunning: number;
   readonly #running = new Set<Scrape>();
   #waiting: Scrape[] = [];
   #stallCheck: Timer | undefined;
 
-  constructor(clock: Clock, places: number) {
+  constructor(clock: Clock, maxRunning: number) {
     this.#clock = clock;
-    this.#places = places;
+    this.#maxRunning = maxRunning;
   }
 
   /** False if the queue is full. A scrape whose connection closes while it waits is dropped. */
@@ -37,7 +40,7 @@ export class ScrapeQueue {
 
   #advance(): void {
     this.#waiting = this.#waiting.filter(({ socket }) => !socket.destroyed);
-    for (const scrape of this.#waiting.splice(0, this.#places - this.#running.size)) {
+    for (const scrape of this.#waiting.splice(0, this.#maxRunning - this.#running.size)) {
       this.#running.add(scrape);
       void scrape.answer().finally(() => {
         this.#running.delete(scrape);

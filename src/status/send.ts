@@ -22,7 +22,7 @@ export function refuse(response: ServerResponse, status: number, error: string):
 
 /**
  * Sends a long body at the reader's pace, and gives up quietly if the connection closes. It watches
- * the socket, since a response that is queued behind another is never told of that.
+ * the socket, since a response that is queued behind another gets no close event.
  */
 export async function sendChunks(
   response: ServerResponse,
@@ -49,7 +49,7 @@ export async function sendChunks(
     response.end();
   } catch (error) {
     if (socket.destroyed) return;
-    // Half a body must not pass for a whole one.
+    // Closing the socket tells the client that the body is incomplete.
     socket.destroy();
     throw error;
   } finally {

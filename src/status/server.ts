@@ -1,4 +1,4 @@
-// The metrics port: /metrics, health, the status API and the page. Nothing here changes anything.
+// The metrics port: /metrics, health, the status API and the page. It is read-only.
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import { watchProcess } from '../cardinality/process.ts';
 import { METRICS_CONTENT_TYPE, type MetricRegistry } from '../cardinality/registry.ts';
@@ -18,14 +18,17 @@ export interface StatusOptions extends StatusSources {
   readonly registry: MetricRegistry;
 }
 
-/** Room for a pair of Prometheus servers, an agent and a person. Each holds a copy of the list. */
+/**
+ * Long responses sent at once, each of which holds a copy of the list of revisions. This allows for
+ * two Prometheus servers, an agent and a person. Test: server.test.ts "stalled readers stop".
+ */
 export const MAX_STREAMS = 4;
-/** Three times Prometheus's default timeout. Past it the reader has stalled, and holds a place. */
+/** Three times Prometheus's default timeout. Test: server.test.ts "cut off at the deadline". */
 export const STREAM_DEADLINE_MS = 30_000;
 /** For a client that connects and then sends nothing. */
 const TIMEOUTS = { requestTimeout: 10_000, connectionsCheckingInterval: 10_000 };
 
-/** Each has places of its own, so people looking at the page cannot shut out Prometheus. */
+/** Each has its own limits, so that people looking at the page cannot block Prometheus. */
 type Audience = 'metrics' | 'api';
 const MONITOR_PATHS = new Set(['/metrics', '/healthz', '/readyz']);
 const LIMITS = ['metrics-busy', 'api-busy', 'slow-reader', 'connections'] as const;
@@ -75,7 +78,7 @@ export class StatusServer {
     const { socket, method, url = '' } = request;
     const [path = ''] = url.split('?', 1);
     response.setHeader('cache-control', 'no-store').setHeader('x-content-type-options', 'nosniff');
-    this.#connections.note(socket, MONITOR_PATHS.has(path) ? 'monitor' : 'reader');
+    this.#connections.setUse(socket, MONITOR_PATHS.has(path) ? 'monitor' : 'reader');
     if (method !== 'GET' && method !== 'HEAD') {
       return refuse(response.setHeader('allow', 'GET, HEAD'), 405, 'this port is read-only');
     }
@@ -104,11 +107,11 @@ export class StatusServer {
     const { registry, revisions } = this.#options;
     const { socket } = response.req;
     const chunks = registry.render(revisions.summaries(), this.#options.maxMetricRevisions());
-    this.#connections.note(socket, 'scraping');
+    this.#connections.setUse(socket, 'scraping');
     try {
       await this.#stream(response, METRICS_CONTENT_TYPE, chunks);
     } finally {
-      this.#connections.note(socket, 'monitor');
+      this.#connections.setUse(socket, 'monitor');
     }
   }
 

@@ -100,7 +100,7 @@ describe('the connection that is closed', () => {
       const destroy = () => closed.push(name);
       const connection = Object.assign(new EventEmitter(), { remoteAddress, destroy });
       limit.add(connection);
-      limit.note(connection, use);
+      limit.setUse(connection, use);
       return connection;
     };
     const fill = (count: number, use: ConnectionUse) =>
@@ -118,7 +118,7 @@ describe('the connection that is closed', () => {
   test('is the least recently used of the commonest use', () => {
     const { closed, limit, add, fill } = limited();
     fill(MAX_CONNECTIONS / 2 - 1, 'new');
-    limit.note(fill(MAX_CONNECTIONS / 2 + 1, 'reader')[0]!, 'reader');
+    limit.setUse(fill(MAX_CONNECTIONS / 2 + 1, 'reader')[0]!, 'reader');
     add('next', 'new');
     expect(closed).toEqual(['reader 1']);
   });

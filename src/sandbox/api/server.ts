@@ -44,7 +44,7 @@ export class ApiServer {
     }
   }
 
-  /** Returns the function that hangs up, or the refusal. The sink may be called before that. */
+  /** Returns the function that closes the watch, or an error. The sink may be called first. */
   watch(path: string, sink: WatchSink): (() => void) | ApiResponse {
     try {
       return startWatch({ store: this.store, clock: this.#clock }, parseTarget(path), sink);

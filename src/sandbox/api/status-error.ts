@@ -7,7 +7,7 @@ const REASONS = {
   422: 'Invalid',
 };
 
-/** A request that the API server turns down. */
+/** A request that the API server refuses. */
 export class StatusError extends Error {
   readonly code: keyof typeof REASONS;
   readonly reason: string;

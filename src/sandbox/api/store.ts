@@ -12,7 +12,7 @@ interface DraftMetadata {
   readonly deletionTimestamp?: string;
 }
 
-/** An object as a client hands it in. */
+/** An object as a client sends it. */
 export interface Draft extends Fields {
   readonly metadata: DraftMetadata;
   readonly spec?: Fields | undefined;

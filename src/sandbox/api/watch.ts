@@ -10,10 +10,10 @@ export interface WatchSink {
   end(): void;
 }
 
-/** The real server's rhythm. */
+/** As in the real API server. */
 const BOOKMARK_PERIOD_MS = 60_000;
 
-/** Streams changes to the sink. Returns the function with which the client hangs up. */
+/** Streams changes to the sink. Returns the function that closes the watch. */
 export function startWatch(
   { store, clock }: { store: Store; clock: Clock },
   target: Target,

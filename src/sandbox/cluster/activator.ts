@@ -12,7 +12,7 @@ export interface Destination {
 interface Entry {
   readonly revision: Destination;
   readonly meter: Meter;
-  /** The requests reported ahead of the next report. */
+  /** The requests already sent as a placeholder, to be subtracted from the next report. */
   announced: number;
 }
 

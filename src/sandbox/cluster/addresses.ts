@@ -13,9 +13,9 @@ const within = (first: number, second: number) => (n: number) => {
 /** For a cluster without sockets. */
 export const CLUSTER_ADDRESSES: Addresses = { service: within(10, 32), pod: within(10, 128) };
 
-/** Linux answers on all of 127.0.0.0/8. */
+/** For Linux, where all of 127.0.0.0/8 is loopback. */
 export const LOOPBACK_RANGE: Addresses = { service: within(127, 32), pod: within(127, 128) };
 
-/** macOS has only this one. It is enough behind a sidecar, which routes by Host. */
+/** macOS has only this loopback address. One is enough behind a sidecar, which routes by Host. */
 export const LOOPBACK = '127.0.0.1';
 export const LOOPBACK_ONLY: Addresses = { service: () => LOOPBACK, pod: () => LOOPBACK };

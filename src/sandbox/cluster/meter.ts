@@ -1,4 +1,4 @@
-/** Queue-proxies and activators both close a period once a second. */
+/** Queue-proxies and activators both average their load over periods of one second. */
 export const PERIOD_MS = 1000;
 
 export interface Load {
@@ -15,7 +15,7 @@ export const scaled = ({ concurrency, requests }: Load, factor: number): Load =>
   requests: requests * factor,
 });
 
-/** The nth process's place in the second. The golden ratio spreads any number of them evenly. */
+/** When in the second the nth process reports. The golden ratio spreads them evenly. */
 export const phaseOf = (n: number): number => ((n + 1) * 618) % PERIOD_MS;
 
 /** When a process with that phase last closed a period. */

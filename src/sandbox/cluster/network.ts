@@ -28,16 +28,16 @@ export type Answer =
 
 const UNROUTED_STATUS = { 'registry-only': 502, strict: 503, passthrough: undefined };
 
-/** What the autoscaler meets on the network: DNS, Services, its sidecar and the queue-proxies. */
+/** The network as the autoscaler sees it: DNS, Services, its sidecar and the queue-proxies. */
 export class Network {
   mesh: Mesh = 'none';
   /** Whether the sidecar honours `K-Passthrough-Lb`, as with enable-mesh-pod-addressability. */
   passthroughRoute = false;
-  /** Answers in a pod's place, unless it returns undefined. */
+  /** Injects a fault: whatever it returns replaces the pod's answer. */
   fault: (endpoint: Endpoint) => Answer | undefined = () => undefined;
-  /** A sidecar keeps stats for ever for each Host it has seen: those that name a Service... */
+  /** A sidecar keeps stats for ever for each Host it has seen. These Hosts name a Service. */
   readonly sidecarServices = new Set<string>();
-  /** ...and those that do not, which is the leak. */
+  /** The other Hosts: pod addresses, whose number grows without limit. */
   readonly sidecarAddresses = new Set<string>();
   readonly counts = { scrapes: 0 };
   readonly #cluster: Cluster;

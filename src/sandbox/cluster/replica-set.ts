@@ -31,7 +31,7 @@ export class ReplicaSet {
     this.#revision = revision;
   }
 
-  /** With `running`, new pods skip their start: they were there before the story began. */
+  /** With `running`, new pods are ready at once, as if they had been started earlier. */
   resize(replicas: number, running = false): void {
     const { clock, podStartMs } = this.#cluster;
     if (replicas < this.pods.length) this.#terminate(this.pods.length - replicas);

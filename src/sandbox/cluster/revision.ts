@@ -135,7 +135,7 @@ export class Revision {
     };
   }
 
-  /** Gives it its pods without a start delay. */
+  /** Creates the Deployment's pods, ready at once. */
   createRunningPods(): void {
     this.#replicaSet.resize(this.replicas, true);
   }

@@ -5,7 +5,7 @@ import { Plot, tickSeconds, type Shape, type Step } from '../chart.ts';
 import { amount, duration } from '../words.ts';
 import { byId, setText, svgElement } from './dom.ts';
 
-/** A younger revision is not stretched, and days of idleness do not squeeze the last spike. */
+/** The time axis covers the revision's history, but no less than a minute or more than an hour. */
 const SPAN_MS = { least: 60_000, most: 3_600_000 };
 
 // In pixels, within the height that style.css gives the chart.
@@ -44,7 +44,7 @@ export class Chart {
   #now = 0;
   #spanMs = SPAN_MS.least;
   #right = 0;
-  /** The time being read. Undefined follows the present. */
+  /** The time under the cursor. Undefined shows the latest point. */
   #cursorAt: number | undefined;
 
   start(): void {

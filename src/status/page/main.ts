@@ -16,7 +16,7 @@ const base = location.origin + location.pathname.replace(/\/*$/, '/');
 const list = new RevisionList();
 const chart = new Chart();
 let rows: readonly Row[] = [];
-/** The revision shown while the address names none. */
+/** The revision shown while the URL names none. */
 let fallback = '';
 let paused = false;
 let polling = false;
@@ -75,7 +75,7 @@ async function refresh(): Promise<void> {
   warn(listing.ready ? '' : 'tidegate is still filling its caches, so revisions may be missing.');
 }
 
-/** One round at a time, and none while nobody is looking. */
+/** Runs one refresh at a time, and none while the tab is hidden or updates are paused. */
 function poll(): void {
   window.clearTimeout(timer);
   if (polling || paused || document.hidden) return;

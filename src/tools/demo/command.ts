@@ -11,7 +11,7 @@ function parseDuration(text: string): number {
   throw new InvalidArgumentError('Expected a positive duration, such as 20s or 2m.');
 }
 
-/** A command that works in another terminal, where npm has not added its folders to PATH. */
+/** How to start this program in another terminal, where npm has not added its folders to PATH. */
 function program(): string {
   const script = process.argv[1] ?? '';
   const onPath = process.env['PATH']?.split(delimiter).includes(dirname(script));
@@ -29,7 +29,7 @@ export function demoCommand(): Command {
       const stop = new AbortController();
       // Not `once`: under npm, one Ctrl-C arrives twice.
       for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => stop.abort());
-      // The reader of a pipe has left.
+      // A write fails once the reader of a pipe has closed it.
       process.stdout.on('error', () => stop.abort());
       await runDemo({
         durationMs: duration ?? Infinity,

@@ -20,9 +20,10 @@ interface Workload extends RevisionOptions {
   demandAt(second: number): number;
 }
 
-// The top outlasts the two seconds in which new pods have taken load and do not report it yet.
+// Requests in flight in each second of a spike. The peak lasts longer than the two seconds in
+// which new pods have taken load but do not report it yet.
 const SPIKE = [30, 60, 80, 80, 80, 80, 80, 40];
-// The gap is long enough for the stock arithmetic to give all of a spike's pods back.
+// The gap between spikes is long enough for Knative's policy to remove all of a spike's pods.
 const spikes = (second: number): number => SPIKE[(second - 3) % 24] ?? 4;
 
 const WORKLOADS: readonly Workload[] = [
@@ -56,7 +57,7 @@ export interface Sample {
   readonly pods: number;
 }
 
-/** Wider than any terminal. */
+/** A sample is one column of a chart, and no terminal has this many. */
 const MAX_SAMPLES = 600;
 
 /** Adds the revisions to a cluster, and then sets their traffic second by second. */

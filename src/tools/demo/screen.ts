@@ -3,7 +3,7 @@ import { changes, frame, usageHints, legend, summary, type DemoState } from './v
 
 export interface Screen {
   show(state: DemoState): void;
-  /** Gives the terminal back, with a summary that stays on it. */
+  /** Restores the terminal, and prints a summary. */
   close(state: DemoState): void;
 }
 
@@ -13,7 +13,7 @@ const HOME = '\x1b[H';
 const CLEAR_LINE = '\x1b[2K';
 const CLEAR_BELOW = '\x1b[J';
 
-/** Repairs what typing into the terminal has overwritten. */
+/** Seconds between full repaints, which repair what typing into the terminal has overwritten. */
 const REPAINT_SECONDS = 15;
 
 const print = (out: WriteStream, lines: readonly string[]): void =>
@@ -23,7 +23,7 @@ function plainScreen(out: WriteStream): Screen {
   let before: DemoState | undefined;
   return {
     show(state) {
-      // Lines for a reader that has stalled would pile up without limit.
+      // Skipped while the reader has stalled, or the lines would be buffered without limit.
       if (out.writableNeedDrain) return;
       const opening = before ? [] : [...usageHints(state), ...legend(state)];
       print(out, [...opening, ...changes(state, before)]);
@@ -45,7 +45,7 @@ function liveScreen(out: WriteStream): Screen {
     show(state) {
       const { columns, rows } = out;
       const lines = frame(state, { columns, rows, colour: out.hasColors() });
-      // Rewriting the usageHints would clear a selection that someone is about to copy.
+      // The usage hints are not rewritten: that would clear a selection that is about to be copied.
       const changing = lines.length - usageHints(state).length;
       const whole = lines.length !== painted.length || state.second % REPAINT_SECONDS === 0;
       const text = (whole ? lines : lines.slice(0, changing)).map((line) => CLEAR_LINE + line);

@@ -19,6 +19,7 @@ export interface RevisionState {
 export interface DemoState {
   readonly second: number;
   readonly revisions: readonly RevisionState[];
+  /** How many Services and pod addresses the sidecar keeps stats for. */
   readonly sidecar: { readonly services: number; readonly addresses: number };
   readonly pageUrl: string;
   readonly explainCommand: string;
@@ -66,7 +67,7 @@ function reasonSpan(reason: Reason | undefined): Span {
   return [reason === 'panic' || reason === 'backlog' ? 'magenta' : 'plain', reason];
 }
 
-/** The same block at three heights, tallest first. */
+/** One revision's lines in four layouts, tallest first. */
 function blocksOf(state: DemoState, revision: RevisionState, columns: number): Line[][] {
   const { name, about, reason, podStarts } = revision;
   const load = chart(state, revision, 'load', columns);
@@ -116,7 +117,7 @@ function paint(line: Line, { columns, colour }: Terminal): string {
   return parts.join('');
 }
 
-/** One screenful. Only the usageHints may wrap, since a cut command would be of no use. */
+/** One screenful. Only the usage hints may wrap, because a command that is cut off cannot be run. */
 export function frame(state: DemoState, terminal: Terminal): string[] {
   const { columns, rows } = terminal;
   const header: Line[] = [
@@ -142,7 +143,7 @@ export function frame(state: DemoState, terminal: Terminal): string[] {
   return [...lines.slice(0, room).map((line) => paint(line, terminal)), ...footer];
 }
 
-/** What the plain lines are about. The live view has it beside each chart. */
+/** Describes each revision in plain output. The live view does so beside each chart. */
 export const legend = (state: DemoState): string[] => [
   ...state.revisions.map(({ name, about }) => `  ${name}: ${about}`),
   'Load is the requests in flight at that instant. Pods follow averages, and so trail it.',

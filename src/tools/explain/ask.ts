@@ -47,7 +47,7 @@ async function explanationOf(replica: Replica, key: string): Promise<Explained> 
   return answer as Explained;
 }
 
-/** One silent replica costs only its own revisions, with a warning. */
+/** If one replica does not answer, its revisions are left out, with a warning. */
 async function listAll({ replicas, errors }: Discovery): Promise<MergedListing> {
   const failures = [...errors];
   const starting: string[] = [];
@@ -80,7 +80,7 @@ async function listAll({ replicas, errors }: Discovery): Promise<MergedListing> 
   };
 }
 
-/** Asked on its own, one of several replicas knows only which other one would have the key. */
+/** If only one replica was asked, names the other replica that would own the key. */
 async function holderHint({ replicas }: Discovery, key: string): Promise<string[]> {
   const [only, ...others] = replicas;
   if (!only || others.length > 0) return [];

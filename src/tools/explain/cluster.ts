@@ -27,7 +27,7 @@ export interface DiscoveryOptions {
 
 export interface Discovery {
   readonly replicas: readonly Replica[];
-  /** Why the revisions of some buckets cannot be had. */
+  /** Why no replica was found for some buckets. */
   readonly errors: readonly ExplainError[];
 }
 

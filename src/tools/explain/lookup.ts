@@ -10,7 +10,7 @@ export interface Query {
   readonly name: string | undefined;
 }
 
-/** More than this is a list to search, not a hint. */
+/** The most names that a "Did you mean" lists. */
 const MAX_HINTS = 5;
 
 export function parseQuery(argument: string | undefined, namespace: string | undefined): Query {
@@ -58,7 +58,7 @@ export function similarNames(rows: readonly Row[], name: string): string[] {
     near.set(keyOf({ namespace, name: candidate }), gap);
     return true;
   };
-  // A Service stands for its revisions.
+  // If a Service's name is similar, it is listed in place of its revisions.
   for (const row of rows) {
     if (!consider(row.namespace, row.service)) consider(row.namespace, row.name);
   }

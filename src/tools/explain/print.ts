@@ -1,4 +1,4 @@
-// An answer as text for a terminal. Nothing that came over the network may steer that terminal.
+// An answer as text for a terminal. It came over the network, so control characters are escaped.
 import type { Explanation } from '../../status/answers.ts';
 import { cellOf, FIGURES, titleOf } from '../../status/columns.ts';
 import { counted, duration, SHADOW_BLIND_SPOTS } from '../../status/words.ts';

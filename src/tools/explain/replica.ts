@@ -1,4 +1,4 @@
-// One running tidegate, and the plain way to reach it: by URL.
+// A client for the status API of one replica, and its implementation for `--url`.
 import { messageOf } from '../../runtime/log.ts';
 import type { ErrorBody } from '../../status/answers.ts';
 
@@ -40,7 +40,7 @@ export function jsonObjectOf({ body }: Reply): Record<string, unknown> | undefin
   }
 }
 
-/** The status of a reply, and what our server or the API server message with it. */
+/** A reply's HTTP status, and the error message in its body from tidegate or the API server. */
 export function describeReply(reply: Reply): string {
   const object: (Partial<ErrorBody> & { message?: unknown }) | undefined = jsonObjectOf(reply);
   const message = object?.error ?? object?.message;

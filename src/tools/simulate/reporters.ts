@@ -21,14 +21,14 @@ const report = (concurrency: number, requests: number): Traffic => ({
 export class ActivatorReporter {
   #state: 'silent' | 'announced' | 'reporting' = 'silent';
 
-  /** The report that a request sets off at once, if it is the first. */
+  /** The report that the activator sends at once for the first request after an idle period. */
   announce(): Traffic | undefined {
     if (this.#state !== 'silent') return undefined;
     this.#state = 'announced';
     return report(1, 1);
   }
 
-  /** The report at the end of a second. The last one before a silence is zeros. */
+  /** The report at the end of a second. After an idle second it sends zeros, and then stops. */
   periodic(totals: SecondTotals): Traffic | undefined {
     if (this.#state === 'silent') return undefined;
     const announced = this.#state === 'announced' ? 1 : 0;
@@ -50,7 +50,7 @@ export function scrape(
 ): Scrape {
   const sampled = sampleSizeOf(ready);
   const concurrency = totals.busy + totals.queued - totals.activatorQueued;
-  // Pods differ as counts of random arrivals do; a second averages over many short requests.
+  // Sampling error. A pod's load varies like a Poisson count, less so if requests are short.
   const seenPerPod = (concurrency / ready) * Math.max(1, 1000 / serviceTimeMs);
   const variance = (1 / sampled - 1 / ready) / Math.max(1, seenPerPod);
   const factor = noise(random, concurrency > 0 ? Math.sqrt(variance) : 0);

@@ -1,14 +1,16 @@
-// Requests as a fluid: they arrive, queue in the activator or in pods, and hold slots while served.
+// A fluid model of one revision, in which a number of requests may be a fraction. They arrive,
+// queue in the activator or in pods, and each take a slot of concurrency while they are served.
 
 /** Fine enough that a second's average concurrency lags its arrivals, as a real one does. */
 export const STEPS_PER_SECOND = 4;
 export const STEP_MS = 1000 / STEPS_PER_SECOND;
-// Three equal classes of request, at the mean and 1.22 deviations to each side, have variance 1.
+// Service times fall in three equally common classes, this many standard deviations from the mean.
+// These values give a variance of 1.
 const CLASS_DEVIATIONS = [-1.2247, 0, 1.2247];
-// Sums of fractions leave residue that must not read as a request.
+// In requests. A smaller amount is floating-point error, and must not count as load.
 const EPSILON = 1e-7;
 
-const dropResidue = (amount: number): number => (amount < EPSILON ? 0 : amount);
+const zeroIfTiny = (amount: number): number => (amount < EPSILON ? 0 : amount);
 
 /** The slots that requests in service hold, and the steps at which they free them. */
 class BusySlots {
@@ -27,7 +29,7 @@ class BusySlots {
 
   free(step: number): void {
     const index = step % this.#freedAt.length;
-    this.busy = dropResidue(this.busy - (this.#freedAt[index] ?? 0));
+    this.busy = zeroIfTiny(this.busy - (this.#freedAt[index] ?? 0));
     this.#freedAt[index] = 0;
   }
 }
@@ -105,7 +107,7 @@ export class Service {
     const room = freeSlots / this.#share;
     const startedDirect = this.#startDirect(direct, room, input.ready);
     const forwarded = Math.min(this.#activatorQueue + arrivals - direct, room - startedDirect);
-    this.#activatorQueue = dropResidue(this.#activatorQueue + arrivals - direct - forwarded);
+    this.#activatorQueue = zeroIfTiny(this.#activatorQueue + arrivals - direct - forwarded);
     this.#serve(this.#direct, startedDirect);
     this.#serve(this.#forwarded, forwarded);
 
@@ -124,7 +126,7 @@ export class Service {
   #returningClients(unserved: number, freeSlots: number): number {
     const starting = Math.max(0, Math.min(unserved, freeSlots)) / this.#share;
     const waiting = Math.max(0, unserved - freeSlots);
-    return dropResidue(starting + waiting - this.#activatorQueue - this.#podQueue);
+    return zeroIfTiny(starting + waiting - this.#activatorQueue - this.#podQueue);
   }
 
   /** Spreads `arrivals` evenly over the pods, and returns how many requests start. */
@@ -139,7 +141,7 @@ export class Service {
     );
     const started = Math.min(arrivals - toQueueing, room - dequeued);
     if (started < arrivals - toQueueing) this.#queueingPods = ready;
-    this.#podQueue = dropResidue(this.#podQueue + arrivals - dequeued - started);
+    this.#podQueue = zeroIfTiny(this.#podQueue + arrivals - dequeued - started);
     return dequeued + started;
   }
 

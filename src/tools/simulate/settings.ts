@@ -31,9 +31,10 @@ export function simulatedSettings(
     }
     const [keyName, key] = ROWS.find(([row, key]) => row === name || isAnnotation(name, key)) ?? [];
     if (keyName === 'tidegate.policy') throw new InputError('--set: choose policies with --policy');
-    // What is asked for here must not lose to an annotation from --config.
+    // An annotation from --config would otherwise override this value.
     for (const spelling of key?.annotations ?? []) delete annotations[spelling];
-    // An unknown name goes where it would be looked for, to earn its suggestion there.
+    // An unknown name counts as an annotation if it has a prefix, and else as a ConfigMap key.
+    // The parser then refuses it and suggests a spelling.
     const inMap = key ? keyName === name && key.map !== undefined : !name.includes('/');
     const spelling = inMap ? name : (key?.annotations?.[0] ?? name);
     assigned.add(spelling);

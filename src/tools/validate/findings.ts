@@ -8,16 +8,16 @@ export interface Finding extends Problem {
   readonly line: number | undefined;
 }
 
-/** A map of strings, such as a ConfigMap's data, and where each of its keys stands. */
+/** A map of strings, such as a ConfigMap's data, and the line of each key. */
 export interface StringMap {
   readonly data: Readonly<Record<string, string>>;
   lineOf(key: string): number;
 }
 
-/** Reads the trees of one file, and notes on the way what the API server would refuse. */
+/** Collects one file's problems. Its readers also report what the API server would refuse. */
 export class FileFindings {
   readonly file: string;
-  /** By content: an anchored map that is used twice has its faults listed once. */
+  /** Keyed by content, so that a problem in a YAML anchor that is used twice is listed once. */
   readonly #found = new Map<string, Finding>();
 
   constructor(file: string) {
@@ -66,7 +66,7 @@ export class FileFindings {
     const [first] = fields.values();
     return {
       data: Object.fromEntries(entries),
-      // A fault between two keys may be laid on one that the file leaves at its default.
+      // A conflict between two keys may be reported under the one that the file leaves out.
       lineOf: (key) => (fields.get(key) ?? first ?? root).line,
     };
   }

@@ -16,7 +16,7 @@ type Kind = keyof typeof GROUPS;
 const KINDS = Object.keys(GROUPS) as Kind[];
 
 export interface Manifest {
-  /** `other` for an object that has nothing to do with us. */
+  /** `other` for an object that holds no autoscaler settings. */
   readonly kind: Kind | 'other';
   readonly name: string;
   readonly namespace: string | undefined;
@@ -24,10 +24,10 @@ export interface Manifest {
   readonly findings: FileFindings;
 }
 
-/** The objects in a file's documents, with Lists opened. */
+/** The objects in a file's documents, including the items of Lists. */
 export function manifestsIn(trees: readonly Tree[], findings: FileFindings): Manifest[] {
   const manifests: Manifest[] = [];
-  // Aliases can repeat a tree exponentially often; once is enough.
+  // YAML aliases can repeat a tree exponentially often, so each is visited once.
   const seen = new Set<Tree>();
   const visit = (tree: Tree, list?: Tree): void => {
     if (seen.has(tree)) return;
@@ -81,7 +81,7 @@ function kindOf(
     if (named !== kind) findings.add(error('kind', expected(kind, named)), kindLine);
     return kind;
   }
-  // Other projects have a Service or a Configuration too, so only a likely slip is reported.
+  // Other projects have a Service or a Configuration too, so only a likely typo is reported.
   const templated = kind === 'Service' && child(tree, 'spec', 'template') !== undefined;
   if (templated || nearest(group, [GROUPS[kind]])) {
     const message = `${expected(`the group ${GROUPS[kind]}`, apiVersion)}; not checked`;

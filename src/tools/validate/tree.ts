@@ -38,7 +38,7 @@ export function parseTrees(source: string): Tree[] {
   for (const { errors, contents } of parseAllDocuments(text, options)) {
     const [fault] = errors;
     if (fault) {
-      // Quoting the line shows what the eye misses, such as a tab or a no-break space.
+      // Quoting the line shows invisible characters, such as a tab or a no-break space.
       const { line } = lines.linePos(fault.pos[0]);
       const found = quote(source.split('\n', line).at(-1) ?? '');
       throw new InputError(`not YAML or JSON at ${found}: ${fault.message}`, line);

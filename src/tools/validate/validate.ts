@@ -113,7 +113,7 @@ function checkMaps(
   for (const manifest of manifests) {
     for (const source of mapsIn(manifest)) {
       const { name, line, data } = source;
-      // Each from the defaults, as a controller that starts with it would read it.
+      // Each ConfigMap is applied to the defaults, as by a controller that has just started.
       const { config, problems } = applyMap(DEFAULT_CONFIG, name, data);
       for (const problem of problems) manifest.findings.add(problem, source.lineOf(problem.key));
       if (maps.has(name) && hasRevisions) {

@@ -17,7 +17,7 @@ const cellsOf = ({ rows }: Table, ...columns: Column[]): Cell[] =>
     line,
   }));
 
-/** One column, or two where the date and the time of day stand apart. */
+/** One column, or two where the date and the time of day are separate. */
 function timeColumns({ heading, typicalRow }: Table, columns: readonly Column[]): Column[] {
   const find = (test: (text: string, name: string) => boolean): Column | undefined =>
     columns.find(({ index, name }) => test(typicalRow.cells[index] ?? '', name));
@@ -66,8 +66,8 @@ function checkRows(table: Table, cells: Cell[], times: number[], options: TraceO
   const gaps = times.slice(1).map((time, index) => time - (times[index] ?? 0));
   const [gap = 0] = gaps;
   const names = table.heading ?? table.typicalRow.cells;
-  // A perfect beat is the time column of a table whose counts were lost. Steady requests may be
-  // a second or less apart too, but then the file has nothing else in it.
+  // Evenly spaced times suggest a table that has lost its column of counts. They pass for single
+  // requests only if they are at most a second apart and the file has no other column.
   const evenlySpaced = gaps.length > 1 && gap !== 0 && gaps.every((other) => other === gap);
   const lostCounts =
     evenlySpaced && (gap > 1 || names.length > 1 || /^seconds?$/i.test(names[0] ?? ''));

@@ -6,7 +6,7 @@ import type { Meaning, Recording, Sample, Trace, TraceOptions } from './types.ts
 
 /** Samples further apart than this many steps have a gap between them. */
 const GAP_STEPS = 1.5;
-/** How far, as a share of a step, a sample may be late and still count as on the beat. */
+/** How far, as a share of a step, a sample may be off and still count as evenly spaced. */
 const JITTER = 0.1;
 
 const byTime = (a: Sample, b: Sample): number => a.time - b.time;
@@ -16,7 +16,7 @@ const gapsOf = (samples: readonly Sample[]): number[] =>
     .slice(1)
     .map(({ time }, index) => Math.round((time - (samples[index]?.time ?? 0)) * 1000) / 1000);
 
-/** A counter's growth, given to the sample that it grew from. A drop is a restart from 0. */
+/** A counter's rate of growth from each sample to the next. A drop is a restart from 0. */
 function growthRates(samples: readonly Sample[]): Sample[] {
   const known = samples.filter(({ value }) => value !== undefined);
   return known.flatMap((sample, index) => {
@@ -60,7 +60,7 @@ function findStep(samples: readonly Sample[]): { usual: number; regular: boolean
   return { usual: step ?? median, regular: step !== undefined };
 }
 
-/** Whole numbers that never fall, and that dwarf their own growth. */
+/** Whether the values are whole, never fall, and start above their total growth. */
 function looksCumulative(samples: readonly Sample[]): boolean {
   const values = samples.flatMap(({ value }) => value ?? []);
   const [first = 0, last = 0] = [values[0], values.at(-1)];
@@ -83,7 +83,7 @@ function fallsOften(samples: readonly Sample[]): boolean {
 
 function checkSpan(samples: readonly Sample[], seconds: number): void {
   if (seconds <= MAX_DAYS * 86_400) return;
-  // A mistyped time is the likeliest cause, and it stands at one side of the widest gap.
+  // A mistyped time is the likeliest cause, and it is at one side of the widest gap.
   const gaps = gapsOf(samples);
   const widest = gaps.indexOf(gaps.reduce((a, b) => Math.max(a, b), 0));
   const outlier = samples[widest < gaps.length / 2 ? widest : widest + 1];
@@ -107,7 +107,7 @@ function wholeRequests(grid: Float64Array): Float64Array {
   });
 }
 
-/** The meaning that the file suggests, unless its values speak against it. */
+/** The meaning that the file suggests, unless its values contradict it. */
 function confirmMeaning(
   { meaning, series }: Recording,
   samples: readonly Sample[],
@@ -144,7 +144,7 @@ export function toTrace(recording: Recording, options: TraceOptions): Trace {
   const meaning =
     options.values ?? confirmMeaning(recording, recorded, regular ? usual : undefined);
   const isRate = meaning === 'rate' || meaning === 'counter';
-  // Counts off any beat belong to the second of their time.
+  // Counts at uneven times are not spread: each belongs to the second of its time.
   const ownStep = isRate || (meaning === 'count' && regular && usual > 1) ? usual : 1;
   const step = options.stepMs === undefined ? ownStep : options.stepMs / 1000;
   const isInstant = !isRate && step <= 1;
@@ -155,7 +155,7 @@ export function toTrace(recording: Recording, options: TraceOptions): Trace {
   checkSpan(samples, seconds);
 
   const grid = new Float64Array(Math.max(1, seconds));
-  // A list of counts leaves out its zeros. Rates have a hole when the monitoring had one.
+  // A list of counts leaves out its zeros. A gap in rates may be a monitoring outage.
   const gaps = options.gaps ?? (isRate ? undefined : 'zero');
   let rate = 0;
   let missing = 0;

@@ -35,7 +35,7 @@ export const isValue = (text: string): boolean =>
 
 /** Commas come last, since they may be decimal marks between the other separators. */
 const SEPARATORS = ['\t', ';', '|', ','];
-/** The end of a file is past any title, and this much of it outvotes a footer. */
+/** The separator is chosen from this many last lines: they hold no title, and outnumber a footer. */
 const SAMPLE_LINES = 50;
 
 /** Empties the lines that hold no data, so that the others keep their numbers. */

@@ -16,7 +16,7 @@ export const SECONDS_PER = {
 } as const;
 export type TimeUnit = keyof typeof SECONDS_PER;
 
-/** Answers to what a file can leave open. Each is the command-line option of the same name. */
+/** Settles what is ambiguous in a file. Each is the command-line option of the same name. */
 export interface TraceOptions {
   readonly values?: Meaning;
   /** A part of a column's or a series' name, or `all` for their sum. */

@@ -3,9 +3,7 @@ import type { ClusterConfig } from './cluster.ts';
 import { ROWS, type MapName, type Values } from './keys.ts';
 import { clusterSource, type RevisionValues } from './revision-values.ts';
 import type { RevisionSettings, SettingOrigin } from './types.ts';
-
-/** Drops the floating-point error that a product or a quotient leaves in the last digits. */
-const rounded = (value: number): number => Number(value.toPrecision(12));
+import { rounded } from './value-types.ts';
 
 export function mapOrigins({ values }: ClusterConfig, map: MapName): SettingOrigin[] {
   return ROWS.filter(([key, row]) => row.map === map && values[key] !== undefined)

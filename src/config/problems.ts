@@ -3,29 +3,25 @@ import type { Problem } from './types.ts';
 /** Enough to recognise a value, but a pasted file cannot flood a log. Test: "a long value is cut". */
 const MAX_SHOWN_CHARS = 100;
 
-export const error = (key: string, message: string): Problem => ({
-  severity: 'error',
-  key: shorten(key),
-  message,
-});
-
-export const warning = (key: string, message: string): Problem => ({
-  severity: 'warning',
-  key: shorten(key),
-  message,
-});
+const problem =
+  (severity: Problem['severity']) =>
+  (key: string, message: string): Problem => ({ severity, key: shorten(key), message });
+export const error = problem('error');
+export const warning = problem('warning');
 
 function shorten(text: string): string {
   return text.length > MAX_SHOWN_CHARS ? `${text.slice(0, MAX_SHOWN_CHARS)}…` : text;
 }
 
-/** Escapes control and invisible characters, so that a terminal shows them and does not run them. */
-export function printable(text: string): string {
-  return text.replace(
-    /(?! )[\p{C}\p{Z}]/gu,
-    (character) => `\\u${character.codePointAt(0)?.toString(16).padStart(4, '0')}`,
-  );
-}
+const escapeUnit = (unit: string): string =>
+  `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
+
+/**
+ * Escapes control and invisible characters, so that a terminal shows them and does not run them.
+ * The escapes are JSON's, so a JSON string keeps its meaning.
+ */
+export const printable = (text: string): string =>
+  text.replace(/(?! )[\p{C}\p{Z}]/gu, (found) => found.split('').map(escapeUnit).join(''));
 
 export const quote = (text: string): string => printable(JSON.stringify(shorten(text)));
 

@@ -9,6 +9,9 @@ export interface ValueType<T> {
   show(value: T): string;
 }
 
+/** Drops the floating-point error that a product or a quotient leaves in the last digits. */
+export const rounded = (value: number): number => Number(value.toPrecision(12));
+
 type Test = (value: number) => boolean;
 
 function checked(
@@ -70,7 +73,7 @@ export const percentageOrFraction: ValueType<number> = {
     },
     (fraction) => fraction > 0 && fraction <= 1,
   ),
-  show: (fraction) => `${Number((fraction * 100).toPrecision(12))}%`,
+  show: (fraction) => `${rounded(fraction * 100)}%`,
 };
 
 export const boolean: ValueType<boolean> = { expects: 'true or false', read: goBool, show: String };

@@ -3,6 +3,7 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node';
 import { parse } from 'yaml';
+import { hostPort } from '../runtime/address.ts';
 import { messageOf } from '../runtime/log.ts';
 
 export type { KubeConfig };
@@ -64,12 +65,12 @@ function serviceAccount({ env, serviceAccountDir }: CredentialLocations): KubeCo
   const host = env['KUBERNETES_SERVICE_HOST'];
   const token = join(serviceAccountDir, 'token');
   if (!host || !existsSync(token)) return undefined;
-  const port = env['KUBERNETES_SERVICE_PORT'] || '443';
+  const port = Number(env['KUBERNETES_SERVICE_PORT'] || 443);
   const config = new KubeConfig();
   config.loadFromClusterAndUser(
     {
       name: 'in-cluster',
-      server: `https://${host.includes(':') ? `[${host}]` : host}:${port}`,
+      server: `https://${hostPort(host, port)}`,
       caFile: join(serviceAccountDir, 'ca.crt'),
       skipTLSVerify: false,
     },

@@ -9,7 +9,7 @@ export type ForwardCounter = LabelledCounter<(typeof FORWARD_OUTCOMES)[number]>;
 export const MAX_BACKLOG = 20_000; // Test: forwarding.test.ts "the backlog is bounded"
 // Longer than it takes to replace a crashed holder. Age counts from a Stat's timestamp, which
 // forwarding preserves, so a Stat that two replicas pass back and forth expires too.
-export const MAX_AGE_MS = 20_000; // Test: forwarding.test.ts "keeps sending back"
+const MAX_AGE_MS = 20_000; // Test: forwarding.test.ts "keeps sending back"
 
 /** Stats waiting for their bucket's holder. When it is full, the oldest are dropped. */
 export class Backlog {

@@ -80,14 +80,11 @@ export class ApiServer {
       (uid && uid !== object.metadata.uid) ||
       (resourceVersion && resourceVersion !== object.metadata.resourceVersion)
     ) {
-      throw new StatusError(
-        409,
-        `cannot update ${resource} "${name}": the object has been modified`,
-      );
+      const message = `cannot update ${resource} "${name}": the object has been modified`;
+      throw new StatusError(409, message);
     }
-    return show(
-      this.store.update(resource, key, () => merge(object, draft, subresource)) ?? object,
-    );
+    const updated = this.store.update(resource, key, () => merge(object, draft, subresource));
+    return show(updated ?? object);
   }
 
   #create(target: Target, body: unknown): Stored {
@@ -96,10 +93,8 @@ export class ApiServer {
     const { generateName } = fields.metadata as { generateName?: string };
     const name = fields.metadata.name || (generateName && `${generateName}${this.store.version}`);
     if (!name) throw new StatusError(422, 'metadata.name or metadata.generateName is required');
-    const created = this.store.create(resource, {
-      ...fields,
-      metadata: { ...fields.metadata, name },
-    });
+    const metadata = { ...fields.metadata, name };
+    const created = this.store.create(resource, { ...fields, metadata });
     if (!created)
       throw new StatusError(409, `${resource} "${name}" already exists`, 'AlreadyExists');
     if (resource === 'events') {

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { keyOf } from '../../protocol/stat.ts';
 import type { Clock } from '../../runtime/clock.ts';
 
 export type Fields = Readonly<Record<string, unknown>>;
@@ -88,7 +89,7 @@ export class Store {
       generation: 1,
       creationTimestamp: timestamp(this.#clock.now()),
     };
-    return this.#commit(resource, 'ADDED', { ...draft, metadata }, undefined);
+    return this.#commit(resource, 'ADDED', { ...draft, metadata });
   }
 
   /** Undefined if there is no such object. An edit that changes nothing keeps the version. */
@@ -135,12 +136,7 @@ export class Store {
     }
   }
 
-  #commit(
-    resource: string,
-    type: Change['type'],
-    object: Stored,
-    previous: Stored | undefined,
-  ): Stored {
+  #commit(resource: string, type: Change['type'], object: Stored, previous?: Stored): Stored {
     const collection = this.#collection(resource);
     if (type === 'DELETED') collection.objects.delete(keyOfObject(object));
     else collection.objects.set(keyOfObject(object), object);
@@ -164,5 +160,4 @@ export class Store {
   }
 }
 
-export const keyOfObject = ({ metadata }: Draft): string =>
-  `${metadata.namespace}/${metadata.name}`;
+export const keyOfObject = ({ metadata }: Draft): string => keyOf(metadata);

@@ -129,14 +129,8 @@ export class Cluster {
     const ip = this.#addresses.pod(serial);
     const createdAt = this.clock.now();
     const queueProxy = new QueueProxy(createdAt, phaseOf(serial));
-    return {
-      name: `${prefix}-${serial}`,
-      ip,
-      createdAt,
-      queueProxy,
-      state: 'pending',
-      silent: false,
-    };
+    const name = `${prefix}-${serial}`;
+    return { name, ip, createdAt, queueProxy, state: 'pending', silent: false };
   }
 
   /** A pod has become ready or unready, or is gone. */

@@ -1,4 +1,5 @@
 // The objects that Knative's Revision controller and Kubernetes would make for a revision.
+import { KNATIVE_PREFIX, KPA_CLASS } from '../../config/keys.ts';
 import type { Strings } from '../../kube/views.ts';
 import { timestamp, type Draft, type Fields } from '../api/store.ts';
 
@@ -34,7 +35,7 @@ export const deployment = (meta: ObjectMeta, replicas: number, pod: Fields): Dra
 export const prefixed = (annotations: Strings): Strings =>
   Object.fromEntries(
     Object.entries(annotations).map(([key, value]) => [
-      key.includes('/') ? key : `autoscaling.knative.dev/${key}`,
+      key.includes('/') ? key : KNATIVE_PREFIX + key,
       value,
     ]),
   );
@@ -48,17 +49,13 @@ export const podAutoscaler = (
   kind: 'PodAutoscaler',
   metadata: {
     ...meta,
-    annotations: prefixed({ class: 'kpa.autoscaling.knative.dev', ...annotations }),
+    annotations: prefixed({ class: KPA_CLASS, ...annotations }),
   },
   spec: {
     containerConcurrency: concurrency,
     protocolType: 'http1',
     reachability: 'Reachable',
-    scaleTargetRef: {
-      apiVersion: 'apps/v1',
-      kind: 'Deployment',
-      name: deploymentName(meta.name),
-    },
+    scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name: deploymentName(meta.name) },
   },
 });
 

@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import { createServer, type RequestListener, type Server } from 'node:http';
 import { listen } from '../../runtime/listen.ts';
 
@@ -22,10 +21,6 @@ export async function serveHttp(
   return {
     port: await listen(server, host, 0),
     server,
-    async close() {
-      const closed = once(server.close(), 'close');
-      server.closeAllConnections();
-      await closed;
-    },
+    close: () => new Promise((resolve) => server.close(() => resolve()).closeAllConnections()),
   };
 }

@@ -114,11 +114,8 @@ export class Chart {
       const x = this.#x(at);
       const width = this.#x(end) - x;
       const band: Shape = { tag: 'rect', attributes: { class: 'held', x, width, height: BOTTOM } };
-      const name: Shape = {
-        tag: 'text',
-        attributes: { class: 'held-name', x: x + 4, y: 12 },
-        text,
-      };
+      const attributes = { class: 'held-name', x: x + 4, y: 12 };
+      const name: Shape = { tag: 'text', attributes, text };
       return width > (text.length + 1) * LETTER_WIDTH ? [band, name] : [band];
     });
   }

@@ -51,10 +51,8 @@ async function refreshDetail(): Promise<void> {
   const key = selectedKey();
   if (!key) return;
   list.select(key);
-  const answer = await get<Explained | ErrorBody>(
-    `api/revision?key=${encodeURIComponent(key)}`,
-    404,
-  );
+  const path = `api/revision?key=${encodeURIComponent(key)}`;
+  const answer = await get<Explained | ErrorBody>(path, 404);
   if (key !== selectedKey()) return;
   if ('revision' in answer) showDetail(answer, chart);
   else showMissing(key, answer);

@@ -13,14 +13,17 @@ const VERDICTS: Record<AddressabilityReport['cluster'], string> = {
   untested: 'Untested',
 };
 
-const setTextById = (id: string, text: string): void => setText(byId(id), text);
+function setTile(name: string, figure: string, note: string): void {
+  setText(byId(`${name}-figure`), figure);
+  setText(byId(`${name}-note`), note);
+}
 
 export function showSummary(overview: Overview, rows: readonly Row[]): void {
   const { podName, shadow, problems } = overview;
   document.title = `tidegate · ${podName}`;
-  setTextById('pod', podName);
+  setText(byId('pod'), podName);
   byId('shadow-badge').hidden = byId('shadow').hidden = !shadow;
-  setTextById('shadow', `This tidegate changes nothing. ${SHADOW_BLIND_SPOTS}`);
+  setText(byId('shadow'), `This tidegate changes nothing. ${SHADOW_BLIND_SPOTS}`);
   byId('problems').hidden = problems.length === 0;
   const lines = problems.map(({ severity, key, message }) => `${severity}: ${key}: ${message}`);
   setItems(byId('problem-list'), lines);
@@ -36,31 +39,20 @@ function showTotals(rows: readonly Row[], shadow: boolean): void {
     formatCount(over.reduce((total, row) => total + (row[field] ?? 0), 0));
   const notes = [`${count(hasPods)} with pods`, `${count((row) => isHold(row.reason))} holding`];
   if (rows.some((row) => row.blind)) notes.push(`${count((row) => row.blind)} with unknown load`);
-  setTextById('revisions-figure', formatCount(rows.length));
-  setTextById('revisions-note', notes.join(', '));
-  if (shadow) {
-    // A revision that we have no answer for must not count as a saving.
-    const both = rows.filter((row) => row.want !== undefined && row.replicas !== undefined);
-    setTextById('pods-figure', `${sum('want', both)} tidegate, ${sum('replicas', both)} live`);
-    setTextById(
-      'pods-note',
-      `The answers differ for ${count(differs)} of ${formatCount(both.length)}`,
-    );
-  } else {
-    setTextById('pods-figure', `${sum('ready')} ready`);
-    setTextById('pods-note', `${sum('want')} wanted`);
-  }
+  setTile('revisions', formatCount(rows.length), notes.join(', '));
+  if (!shadow) return setTile('pods', `${sum('ready')} ready`, `${sum('want')} wanted`);
+  // A revision that we have no answer for must not count as a saving.
+  const both = rows.filter((row) => row.want !== undefined && row.replicas !== undefined);
+  const note = `The answers differ for ${count(differs)} of ${formatCount(both.length)}`;
+  setTile('pods', `${sum('want', both)} tidegate, ${sum('replicas', both)} live`, note);
 }
 
 function showAddressability({ cluster, namespaces, revisions }: AddressabilityReport): void {
   const counts = Object.entries(revisions)
     .filter(([, count]) => count > 0)
     .map(([verdict, count]) => `${formatCount(count)} ${verdict.replace('-', ' ')}`);
-  setTextById('verdict-figure', VERDICTS[cluster]);
-  setTextById(
-    'verdict-note',
-    counts.length > 0 ? `Revisions: ${counts.join(', ')}` : 'Nothing scraped yet',
-  );
+  const note = counts.length > 0 ? `Revisions: ${counts.join(', ')}` : 'Nothing scraped yet';
+  setTile('verdict', VERDICTS[cluster], note);
   // There may be thousands, so they are drawn only when asked for.
   const details = byId<HTMLDetailsElement>('verdicts');
   const draw = (): void => {
@@ -77,11 +69,9 @@ function showBudget({ limit, own, overflow }: Overview['series']): void {
   bar.max = Math.max(1, limit);
   bar.value = own;
   bar.classList.toggle('full', overflow > 0);
-  setTextById('series-figure', `${formatCount(own)} of ${formatCount(limit)}`);
-  setTextById(
-    'series-note',
+  const note =
     overflow > 0
       ? `${formatCount(overflow)} more summed under _overflow`
-      : 'Every revision has its own series',
-  );
+      : 'Every revision has its own series';
+  setTile('series', `${formatCount(own)} of ${formatCount(limit)}`, note);
 }

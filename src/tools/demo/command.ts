@@ -1,15 +1,12 @@
 import { openSync } from 'node:fs';
 import { devNull } from 'node:os';
 import { basename, delimiter, dirname } from 'node:path';
-import { Command, InvalidArgumentError } from 'commander';
-import { goDurationMs } from '../../config/go-values.ts';
+import { Command } from 'commander';
+import { durationFrom } from '../../config/value-types.ts';
+import { parser } from '../options.ts';
 import { runDemo } from './demo.ts';
 
-function parseDuration(text: string): number {
-  const ms = goDurationMs(text);
-  if (ms !== undefined && ms > 0) return ms;
-  throw new InvalidArgumentError('Expected a positive duration, such as 20s or 2m.');
-}
+const parseDuration = parser(durationFrom(1), 'a positive duration, such as 20s or 2m');
 
 /** How to start this program in another terminal, where npm has not added its folders to PATH. */
 function program(): string {

@@ -1,7 +1,9 @@
-import { Command, InvalidArgumentError, Option } from 'commander';
+import { Command, Option } from 'commander';
+import { integerFrom } from '../../config/value-types.ts';
 import { loadKubeConfig, NoCredentials, type CredentialSource } from '../../kube/credentials.ts';
 import { createApiTransport } from '../../kube/undici-transport.ts';
 import { messageOf } from '../../runtime/log.ts';
+import { parser } from '../options.ts';
 import { ask, type Answer } from './ask.ts';
 import { ReplicaFinder, SHADOW_SELECTOR, type DiscoveryOptions } from './cluster.ts';
 import { parseQuery, type Query } from './lookup.ts';
@@ -23,11 +25,7 @@ Examples:
 
 const CLUSTER_OPTIONS = ['kubeconfig', 'context', 'systemNamespace', 'shadow', 'pod', 'port'];
 
-function parsePort(text: string): number {
-  const port = /^\d+$/.test(text) ? Number(text) : 0;
-  if (port < 1 || port > 65_535) throw new InvalidArgumentError('Expected 1 to 65535.');
-  return port;
-}
+const parsePort = parser(integerFrom(1, 65_535), '1 to 65535');
 
 export function explainCommand(): Command {
   return new Command('explain')

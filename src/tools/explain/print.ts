@@ -1,19 +1,10 @@
 // An answer as text for a terminal. It came over the network, so control characters are escaped.
+import { printable } from '../../config/problems.ts';
 import type { Explanation } from '../../status/answers.ts';
 import { cellOf, FIGURES, titleOf } from '../../status/columns.ts';
 import { counted, duration, SHADOW_BLIND_SPOTS } from '../../status/words.ts';
 import { textTable } from '../table.ts';
 import type { Answer, OwnedRow } from './ask.ts';
-
-/** Controls, line separators, and format characters such as those that reverse the text. */
-const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
-
-const escapeUnit = (unit: string): string =>
-  `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
-
-/** The escapes are JSON's, so this leaves the meaning of a JSON string as it was. */
-export const printable = (text: string): string =>
-  text.replace(UNPRINTABLE, (found) => found.split('').map(escapeUnit).join(''));
 
 export const toText = (lines: readonly string[]): string =>
   lines.map((line) => `${printable(line)}\n`).join('');

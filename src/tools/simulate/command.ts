@@ -1,10 +1,12 @@
 import { writeFile } from 'node:fs/promises';
-import { Command, InvalidArgumentError, Option } from 'commander';
+import { Command, Option } from 'commander';
+import { formatDuration } from '../../config/go-values.ts';
 import { KEYS } from '../../config/keys.ts';
 import { printable } from '../../config/problems.ts';
 import type { Policy } from '../../config/types.ts';
-import { durationFrom, integerFrom, numberFrom, type ValueType } from '../../config/value-types.ts';
+import { durationFrom, integerFrom, numberFrom } from '../../config/value-types.ts';
 import { InputError, readTextFile } from '../../runtime/text-file.ts';
+import { parser } from '../options.ts';
 import { renderFinding } from '../validate/render.ts';
 import { validate } from '../validate/validate.ts';
 import { PATTERN_NAMES, patternTrace, type PatternName } from './patterns.ts';
@@ -43,19 +45,14 @@ Examples:
   tidegate simulate --pattern irregular --html report.html
   tidegate simulate traffic.csv --service-time 350ms --concurrency 5 --set max-scale=50`;
 
-const parser =
-  <T>(type: ValueType<T>) =>
-  (raw: string): T => {
-    const value = type.read(raw);
-    if (value === undefined) throw new InvalidArgumentError(`Expected ${type.expects}.`);
-    return value;
-  };
 const policies = (raw: string): Policy[] => [
   ...new Set(raw.split(',').map((name) => parser(KEYS['tidegate.policy'].type)(name.trim()))),
 ];
 const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
-const duration = (flags: string, about: string, leastMs: number): Option =>
-  new Option(flags, about).argParser(parser(durationFrom(leastMs, HOUR_MS)));
+function duration(flags: string, about: string, leastMs: number, defaultMs?: number): Option {
+  const option = new Option(flags, about).argParser(parser(durationFrom(leastMs, HOUR_MS)));
+  return defaultMs === undefined ? option : option.default(defaultMs, formatDuration(defaultMs));
+}
 const choice = (flags: string, about: string, choices: readonly string[]): Option =>
   new Option(flags, about).choices(choices);
 
@@ -63,12 +60,7 @@ export function simulateCommand(): Command {
   return new Command('simulate')
     .description('replay a traffic trace through the real decision code')
     .argument('[trace]', 'a file, or - for standard input; without it, a synthetic pattern')
-    .addOption(
-      duration('--service-time <duration>', 'mean time to serve a request', 1).default(
-        350,
-        '350ms',
-      ),
-    )
+    .addOption(duration('--service-time <duration>', 'mean time to serve a request', 1, 350))
     .option(
       '--service-time-spread <number>',
       'how much it varies; 0 for not at all (default: 0.3)',
@@ -79,9 +71,7 @@ export function simulateCommand(): Command {
       `containerConcurrency; 0 for no limit (default: from --config, or ${DEFAULT_CONCURRENCY})`,
       parser(integerFrom(0)),
     )
-    .addOption(
-      duration('--start-delay <duration>', 'time until a new pod is ready', 0).default(5000, '5s'),
-    )
+    .addOption(duration('--start-delay <duration>', 'time until a new pod is ready', 0, 5000))
     .option('--closed-loop', 'clients wait for each answer before they send again')
     .addOption(
       new Option('--policy <names>', 'the policies to compare')
@@ -118,15 +108,12 @@ export function simulateCommand(): Command {
 }
 
 async function run(path: string | undefined, options: Options): Promise<void> {
-  const manifests = await validate(options.config ?? []);
+  const { config = [], set = [], concurrency } = options;
+  const manifests = await validate(config);
   for (const problem of manifests.report.problems)
     process.stderr.write(`${renderFinding(problem)}\n`);
   if (!manifests.report.ok) throw new InputError('--config has errors');
-  const { settings, changed } = simulatedSettings(
-    manifests,
-    options.set ?? [],
-    options.concurrency,
-  );
+  const { settings, changed } = simulatedSettings(manifests, set, concurrency);
 
   const source = path === '-' ? '<stdin>' : (path ?? options.pattern);
   const { requests, notes } =
@@ -165,10 +152,8 @@ async function run(path: string | undefined, options: Options): Promise<void> {
 
 async function readTrace(path: string, source: string, options: Options): Promise<Trace> {
   try {
-    return parseTrace(await readTextFile(path, MAX_TRACE_BYTES), {
-      ...options,
-      stepMs: options.step,
-    });
+    const text = await readTextFile(path, MAX_TRACE_BYTES);
+    return parseTrace(text, { ...options, stepMs: options.step });
   } catch (failure) {
     if (!(failure instanceof InputError)) throw failure;
     const place = failure.line === undefined ? source : `${source}, line ${failure.line}`;

@@ -51,11 +51,7 @@ function span(seconds: number): string {
     .join('');
 }
 
-function totals(requests: Float64Array): {
-  seconds: number;
-  requests: number;
-  peakPerSecond: number;
-} {
+function totals(requests: Float64Array): Record<'seconds' | 'requests' | 'peakPerSecond', number> {
   return {
     seconds: requests.length,
     requests: requests.reduce((sum, count) => sum + count, 0),
@@ -81,29 +77,27 @@ export function summary({ source, notes, simulation, changed }: Comparison): str
   ];
 }
 
-const MEASURES: [string, (outcome: Outcome) => number, (value: number) => string][] = [
-  ['Pod-seconds', (outcome) => outcome.podSeconds, whole],
-  ['Pod starts', (outcome) => outcome.podStarts, whole],
-  ['Peak pods', (outcome) => outcome.peakPods, whole],
-  ['Seconds queued', (outcome) => outcome.queuedSeconds, whole],
-  [
-    'Requests that waited',
-    (outcome) => outcome.waitedShare,
-    (share) => `${(share * 100).toFixed(1)}%`,
-  ],
-  ['Requests', (outcome) => outcome.requests, whole],
-];
+const percent = (share: number): string => `${(share * 100).toFixed(1)}%`;
+
+const MEASURES = [
+  ['Pod-seconds', 'podSeconds', whole],
+  ['Pod starts', 'podStarts', whole],
+  ['Peak pods', 'peakPods', whole],
+  ['Seconds queued', 'queuedSeconds', whole],
+  ['Requests that waited', 'waitedShare', percent],
+  ['Requests', 'requests', whole],
+] as const;
 
 /** A heading and one row per measure. With two policies, the last column is their ratio. */
 export function tableOf({ runs }: Comparison): string[][] {
   const [base, other] = runs;
   const heading = ['', ...runs.map(({ policy }) => policy)];
   if (base && other) heading.push(`${other.policy} / ${base.policy}`);
-  const rows = MEASURES.map(([name, read, show]) => {
-    const row = [name, ...runs.map(({ outcome }) => show(read(outcome)))];
+  const rows = MEASURES.map(([name, field, show]) => {
+    const row: string[] = [name, ...runs.map(({ outcome }) => show(outcome[field]))];
     if (base && other) {
-      const isZero = show(read(base.outcome)) === show(0);
-      row.push(isZero ? '-' : (read(other.outcome) / read(base.outcome)).toFixed(2));
+      const isZero = show(base.outcome[field]) === show(0);
+      row.push(isZero ? '-' : (other.outcome[field] / base.outcome[field]).toFixed(2));
     }
     return row;
   });

@@ -87,11 +87,8 @@ class TreeBuilder {
     let tree: Tree;
     if (isMap(node)) tree = { kind: 'map', line, fields: this.#fields(node, line, depth + 1) };
     else if (isSeq(node)) {
-      tree = {
-        kind: 'list',
-        line,
-        items: node.items.map((item) => this.#build(item, line, depth + 1)),
-      };
+      const items = node.items.map((item) => this.#build(item, line, depth + 1));
+      tree = { kind: 'list', line, items };
     } else tree = scalar(node, line);
     if (node.anchor) this.#anchors.set(node.anchor, tree);
     return tree;

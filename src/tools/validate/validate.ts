@@ -9,6 +9,7 @@ import { mapOrigins } from '../../config/origins.ts';
 import { error, warning } from '../../config/problems.ts';
 import { resolveRevision, settingOrigins } from '../../config/revision.ts';
 import type { RevisionInput, SettingOrigin } from '../../config/types.ts';
+import { rounded } from '../../config/value-types.ts';
 import { InputError, readTextFile } from '../../runtime/text-file.ts';
 import { mapsIn } from './config-maps.ts';
 import { FileFindings, type Finding } from './findings.ts';
@@ -77,7 +78,7 @@ export async function validate(paths: readonly string[], read = readTextFile): P
       continue;
     }
     revisions.push(input);
-    const targetPerPod = Number(resolveRevision(config, input).settings.target.toPrecision(12));
+    const targetPerPod = rounded(resolveRevision(config, input).settings.target);
     checked.set(manifest, [{ ...object, targetPerPod, settings: settingOrigins(config, input) }]);
   }
 
@@ -94,13 +95,8 @@ export async function validate(paths: readonly string[], read = readTextFile): P
   return { report, maps, revisions };
 }
 
-function identify({
-  kind,
-  name,
-  namespace,
-  tree,
-  findings,
-}: Manifest): Omit<CheckedObject, 'settings'> {
+function identify(manifest: Manifest): Omit<CheckedObject, 'settings'> {
+  const { kind, name, namespace, tree, findings } = manifest;
   return { kind, name, namespace, file: findings.file, line: tree.line };
 }
 

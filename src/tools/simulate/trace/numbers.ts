@@ -44,7 +44,7 @@ const BLANK = /^(|-+|nan|null|none|undefined|#?n\/?a|no data)$/i;
 /** Grafana's formatted export writes `1.2K req/s`. */
 const UNIT = /(?<=\d)\s?([kKM])?\s?(?:((?:req|ops|c)\/s|rps)|((?:req|ops|c)\/m(?:in)?|rpm))?$/;
 
-export const isBlank = (text: string): boolean => BLANK.test(text);
+const isBlank = (text: string): boolean => BLANK.test(text);
 export const isAmount = (text: string): boolean => isNumber(text.replace(UNIT, ''));
 
 /** A column of load. `isRate` says that its cells carry a unit such as `req/s`. */

@@ -134,11 +134,10 @@ export function readTable(source: string): Table {
   const damaged = suspects.find(
     ({ cells }) => cells.some(isValue) || /^\d\S*$|^\d{4}-/.test(cells[valueColumn] ?? ''),
   );
-  if (damaged)
-    throw new InputError(
-      expected('a time or a number', damaged.cells[valueColumn] ?? ''),
-      damaged.line,
-    );
+  if (damaged) {
+    const message = expected('a time or a number', damaged.cells[valueColumn] ?? '');
+    throw new InputError(message, damaged.line);
+  }
 
   const repeated = heading?.cells.join();
   const rows = all
@@ -149,11 +148,9 @@ export function readTable(source: string): Table {
     );
   const overlong = rows.find(({ cells }) => cells.length > (heading ?? typicalRow).cells.length);
   if (overlong) {
-    const message = `${quote(overlong.cells.join(separator))} has more cells than the ${heading ? 'heading' : 'other rows'}`;
-    throw new InputError(
-      `${message}; quote any value that holds ${quote(separator)}`,
-      overlong.line,
-    );
+    const cause = `${quote(overlong.cells.join(separator))} has more cells than the ${heading ? 'heading' : 'other rows'}`;
+    const fix = `quote any value that holds ${quote(separator)}`;
+    throw new InputError(`${cause}; ${fix}`, overlong.line);
   }
   return { heading: heading?.cells, rows, typicalRow, separator };
 }

@@ -47,16 +47,11 @@ function midnight({ a, b = '', c = '' }: Parts, order: Order): number {
 function secondsOf(parts: Parts | undefined, order: Order): number {
   if (!parts) return NaN;
   const { half, sign } = parts;
-  const [hour = 0, minute = 0, second = 0, hours = 0, minutes = 0] = [
-    'hour',
-    'minute',
-    'second',
-    'hours',
-    'minutes',
-  ].map((name) => Number(parts[name]?.replace(',', '.') ?? 0));
+  const number = (name: string): number => Number(parts[name]?.replace(',', '.') ?? 0);
+  const [hour, minute, second] = [number('hour'), number('minute'), number('second')];
   if (hour > (half ? 12 : 23) || minute > 59 || second >= 61) return NaN;
   const hour24 = half ? (hour % 12) + (/p/i.test(half) ? 12 : 0) : hour;
-  const offset = (sign === '-' ? -1 : 1) * (hours * 3600 + minutes * 60);
+  const offset = (sign === '-' ? -1 : 1) * (number('hours') * 3600 + number('minutes') * 60);
   return midnight(parts, order) + hour24 * 3600 + minute * 60 + second - offset;
 }
 
@@ -95,10 +90,8 @@ function readTimestamps(cells: readonly Cell[], dateOrder: Order | undefined): n
 function checkClockTimes(cells: readonly Cell[], times: readonly number[]): void {
   const [first] = cells;
   if (first && /^\d+:\d+$/.test(first.text)) {
-    throw new InputError(
-      `${quote(first.text)} may be hours or minutes; write HH:MM:SS`,
-      first.line,
-    );
+    const message = `${quote(first.text)} may be hours or minutes; write HH:MM:SS`;
+    throw new InputError(message, first.line);
   }
   const wrap = cells.find(
     (_, index) => Math.abs((times[index] ?? 0) - (times[index - 1] ?? NaN)) > 43_200,

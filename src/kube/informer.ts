@@ -32,7 +32,7 @@ const RECOVERY_WATCH_SECONDS = 2; // Test: informer.test.ts "one cut connection"
 // The smallest `timeoutSeconds` that the API server accepts.
 const CHECK_WATCH_SECONDS = 1;
 // A watch that ends this soon (or in half its timeout, if less) has failed, even with status 200.
-const MIN_WATCH_MS = 1000; // Test: informer.test.ts "watches end at once"
+const MIN_WATCH_MS = 1000; // Test: informer.test.ts "end at once"
 // The cache stays live this long without a watch: enough for a backoff and a recovery watch.
 const RECONNECT_GRACE_MS = 5000; // Test: informer.test.ts "one cut connection"
 

@@ -1,5 +1,5 @@
 // Limits how many /metrics responses are sent at once. Further scrapes wait and are not refused,
-// because any of them could be Prometheus's. While one waits, a client that stops reading is cut off.
+// because any of them could be Prometheus's. While one waits, a stalled client is cut off.
 import type { Clock, Timer } from '../runtime/clock.ts';
 import { MAX_WAITING } from './reader-queue.ts';
 

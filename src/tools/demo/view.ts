@@ -117,7 +117,7 @@ function paint(line: Line, { columns, colour }: Terminal): string {
   return parts.join('');
 }
 
-/** One screenful. Only the usage hints may wrap, because a command that is cut off cannot be run. */
+/** One screenful. Only the usage hints may wrap, because a truncated command cannot be run. */
 export function frame(state: DemoState, terminal: Terminal): string[] {
   const { columns, rows } = terminal;
   const header: Line[] = [

@@ -5,6 +5,7 @@ import { KubeConfig } from '@kubernetes/client-node';
 import { parse } from 'yaml';
 import { hostPort } from '../runtime/address.ts';
 import { messageOf } from '../runtime/log.ts';
+import { decodeText } from '../runtime/text-file.ts';
 
 export type { KubeConfig };
 
@@ -99,7 +100,7 @@ interface RawConfig {
 function read(file: string): KubeConfig {
   const config = new KubeConfig();
   try {
-    const raw = (parse(readFileSync(file, 'utf8')) ?? {}) as RawConfig;
+    const raw = (parse(decodeText(readFileSync(file))) ?? {}) as RawConfig;
     config.loadFromString(JSON.stringify(raw));
     config.makePathsAbsolute(dirname(resolve(file)));
     // The library does not know `tokenFile`, which is how a kubeconfig follows a rotated token.

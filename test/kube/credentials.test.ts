@@ -15,7 +15,7 @@ let home: string;
 beforeEach(() => void (home = fs.mkdtempSync(join(tmpdir(), 'tidegate-credentials-'))));
 afterEach(() => fs.rmSync(home, { recursive: true }));
 
-function write(name: string, text: string) {
+function write(name: string, text: string | Buffer) {
   const path = join(home, name);
   fs.mkdirSync(dirname(path), { recursive: true });
   fs.writeFileSync(path, text);
@@ -44,6 +44,12 @@ describe('finding credentials', () => {
   test('in a list of files, missing ones are skipped and the first definition wins', () => {
     const files = [join(home, 'absent'), write('empty', ''), configAt('one'), configAt('two')];
     expect(serverOf({}, { KUBECONFIG: files.join(delimiter) })).toBe('https://one.invalid');
+  });
+
+  test('a kubeconfig may be in UTF-16, as Windows PowerShell redirects it', () => {
+    const text = `\ufeff${kubeconfigText({ server: 'https://wide.invalid' })}`;
+    const kubeconfig = write('wide', Buffer.from(text, 'utf16le'));
+    expect(serverOf({ kubeconfig })).toBe('https://wide.invalid');
   });
 
   test('with nothing to go by, it does not guess', () => {

@@ -41,6 +41,7 @@ describe('3, 0 and 2 requests are read from', () => {
     ['spaces', 'second  requests\n0  3\n1  0\n2  2'],
     ['a Markdown table', '| second | requests |\n|---|---|\n| 0 | 3 |\n| 1 | 0 |\n| 2 | 2 |'],
     ['swapped columns after row numbers', ',count,time_ms\n0,3,5000\n1,0,6000\n2,2,7000'],
+    ['microseconds', 'time (µs),requests\n0,3\n1000000,0\n2000000,2'],
     ['a further column', 'second,latency,requests\n0,9,3\n1,9,0\n2,9,2'],
     [
       'several time zones',
@@ -82,6 +83,11 @@ test.each<[string, string, number[], TraceOptions?]>([
     'counts off any beat stay in their second',
     'second,requests\n0,4\n2,2\n5,1',
     [4, 0, 2, 0, 0, 1],
+  ],
+  [
+    'a sample may be a little late',
+    'time,count\n0,20\n2,20\n4.1,19\n6,20',
+    [10, 10, 10, 9, 10, 10, 10, 10],
   ],
   ['rates last for their step', 'Time,sum(rate(x_total[1m]))\n0,4\n2,2', [4, 4, 2, 2]],
   ['a heading may be a comment', '# time,rps\n0,4\n2,2', [4, 4, 2, 2]],
@@ -136,6 +142,7 @@ test.each([
     /^4: expected a number, got "five"/,
   ],
   ['a damaged first row', 'second,requests\n#REF!,1\n1,2\n2,2', /^2: expected a time/],
+  ['a number in a Windows code page', 'second;n\n0;1\ufffd200\n3;1\ufffd100', /^2: .*UTF-8/],
   ['a negative count', 'second,requests\n0,1\n1,-2', /^3: .*at least 0/],
   ['a blank count', 'second,requests\n0,1\n1,\n2,1', /^3: no value.*--gaps/],
   ['a repeated time', 'second,requests\n0,1\n1,1\n0,1', /^4: the time of line 2 appears again/],

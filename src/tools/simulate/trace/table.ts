@@ -35,7 +35,7 @@ export const isValue = (text: string): boolean =>
 
 /** Commas come last, since they may be decimal marks between the other separators. */
 const SEPARATORS = ['\t', ';', '|', ','];
-/** The separator is chosen from this many last lines: they hold no title, and outnumber a footer. */
+/** The last this many lines decide the separator: they hold no title, and outnumber a footer. */
 const SAMPLE_LINES = 50;
 
 /** Empties the lines that hold no data, so that the others keep their numbers. */
@@ -106,6 +106,11 @@ function rowsOf(text: string, delimiter: string): Row[] {
 export function readTable(source: string): Table {
   const { text, separator } = split(source);
   const all = rowsOf(text, separator);
+  // In a Windows code page the thousands separator may be a byte that is not UTF-8. Its column
+  // would pass for text, and another column, or the number of rows, would be taken for the load.
+  const garbled = all.find(({ cells }) => cells.some((cell) => /^\d+\ufffd\d{3}/.test(cell)));
+  if (garbled)
+    throw new InputError('a number here is not UTF-8; save the file as UTF-8', garbled.line);
   const withValues = all.filter(({ cells }) => cells.some(isValue));
   const typicalRow = withValues[withValues.length >> 1];
   if (!typicalRow) {

@@ -101,7 +101,7 @@ function checkClockTimes(cells: readonly Cell[], times: readonly number[]): void
 
 const NAMED_UNITS: [RegExp, TimeUnit][] = [
   [/\b(ns|nanos?|nanoseconds?)\b/, 'ns'],
-  [/\b(us|micros?|microseconds?)\b/, 'us'],
+  [/\b(us|micros?|microseconds?)\b|[µμ\ufffd]s\b/, 'us'],
   [/\b(ms|millis?|milliseconds?)\b/, 'ms'],
   [/\b(s|secs?|seconds?)\b/, 's'],
   [/\b(mins?|minutes?)\b/, 'm'],

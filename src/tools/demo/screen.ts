@@ -14,7 +14,7 @@ const CLEAR_LINE = '\x1b[2K';
 const CLEAR_BELOW = '\x1b[J';
 
 /** Seconds between full repaints, which repair what typing into the terminal has overwritten. */
-const REPAINT_SECONDS = 15;
+const REPAINT_SECONDS = 15; // Test: view.test.ts "rewrites the usage hints"
 
 const print = (out: WriteStream, lines: readonly string[]): void =>
   void out.write(lines.map((line) => `${line}\n`).join(''));

@@ -1,14 +1,14 @@
 // A fluid model of one revision, in which a number of requests may be a fraction. They arrive,
 // queue in the activator or in pods, and each take a slot of concurrency while they are served.
 
-/** Fine enough that a second's average concurrency lags its arrivals, as a real one does. */
+/** With fewer, the first second of a burst reads too high. Test: "lags its arrivals". */
 export const STEPS_PER_SECOND = 4;
 export const STEP_MS = 1000 / STEPS_PER_SECOND;
 // Service times fall in three equally common classes, this many standard deviations from the mean.
 // These values give a variance of 1.
 const CLASS_DEVIATIONS = [-1.2247, 0, 1.2247];
 // In requests. A smaller amount is floating-point error, and must not count as load.
-const EPSILON = 1e-7;
+const EPSILON = 1e-7; // Test: model.test.ts "holds across longer gaps"
 
 const zeroIfTiny = (amount: number): number => (amount < EPSILON ? 0 : amount);
 

@@ -1,5 +1,7 @@
+import type { WriteStream } from 'node:tty';
 import * as fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { openScreen } from '../../../src/tools/demo/screen.ts';
 import { changes, frame, usageHints, type DemoState } from '../../../src/tools/demo/view.ts';
 
 const shop = {
@@ -50,4 +52,19 @@ test('plain output has a line only for what changed', () => {
   expect(changes(state, { ...state, revisions: [{ ...shop, replicas: 3 }] })).toEqual([
     '1:04  shop-00001  load 80   pods 3 -> 12   panic',
   ]);
+});
+
+test('the live view rewrites the usage hints only every 15 seconds', () => {
+  vi.stubEnv('TERM', 'xterm');
+  onTestFinished(() => void vi.unstubAllEnvs());
+  let last = '';
+  const terminal = { isTTY: true, columns: 100, rows: 40, hasColors: () => false };
+  const out = { ...terminal, on() {}, off() {}, write: (text: string) => (last = text) };
+  const screen = openScreen(out as unknown as WriteStream);
+  const withHints = Array.from({ length: 31 }, (_, second) => second).filter((second) => {
+    screen.show({ ...state, second });
+    return last.includes(state.pageUrl);
+  });
+  screen.close(state);
+  expect(withHints).toEqual([0, 15, 30]);
 });

@@ -38,6 +38,7 @@ describe('3, 0 and 2 requests are read from', () => {
       'Traffic 2026\nExported,2026-01-05\n\nsecond,requests\n,\n2,2\n0,3\n1,0\nTotal,5',
     ],
     ['semicolons and decimal commas', 'sep=;\nsecond;requests\n0;3,0\n1;0,0\n2;2,0'],
+    ['a footer without the separator', 'second;requests\n0;3\n1;0\n2;2\nTotal: 5 requests'],
     ['spaces', 'second  requests\n0  3\n1  0\n2  2'],
     ['a Markdown table', '| second | requests |\n|---|---|\n| 0 | 3 |\n| 1 | 0 |\n| 2 | 2 |'],
     ['swapped columns after row numbers', ',count,time_ms\n0,3,5000\n1,0,6000\n2,2,7000'],

@@ -5,9 +5,9 @@ import { MAX_DAYS, MAX_REQUESTS_PER_SECOND } from './types.ts';
 import type { Meaning, Recording, Sample, Trace, TraceOptions } from './types.ts';
 
 /** Samples further apart than this many steps have a gap between them. */
-const GAP_STEPS = 1.5;
+const GAP_STEPS = 1.5; // Test: trace.test.ts "a sample may be a little late"
 /** How far, as a share of a step, a sample may be off and still count as evenly spaced. */
-const JITTER = 0.1;
+const JITTER = 0.1; // Test: trace.test.ts "a sample may be a little late"
 
 const byTime = (a: Sample, b: Sample): number => a.time - b.time;
 const duration = (seconds: number): string => formatDuration(Math.round(seconds * 1000));

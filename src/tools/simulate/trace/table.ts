@@ -36,7 +36,7 @@ export const isValue = (text: string): boolean =>
 /** Commas come last, since they may be decimal marks between the other separators. */
 const SEPARATORS = ['\t', ';', '|', ','];
 /** The last this many lines decide the separator: they hold no title, and outnumber a footer. */
-const SAMPLE_LINES = 50;
+const SAMPLE_LINES = 50; // Test: trace.test.ts "a footer without the separator"
 
 /** Empties the lines that hold no data, so that the others keep their numbers. */
 function withoutComments(text: string): string {

@@ -55,7 +55,8 @@ describe('one revision', () => {
 
   test('is wrapped to the width of a terminal', () => {
     const stamp = { podName: 'a', shadow: true, ready: true, now: NOW };
-    const explained = [{ ...stamp, revision: held, explanation: toWords(held, stamp) }];
+    const sent = { ...held, settings: { ...held.settings, total: held.settings.capacityPerPod } };
+    const explained = [{ ...stamp, revision: sent, explanation: toWords(held, stamp) }];
     const [, ...lines] = linesOf({ explained, unused: [], warnings: [] }, 50);
     expect(Math.max(...lines.map((line) => line.length))).toBeLessThanOrEqual(50);
   });

@@ -70,6 +70,10 @@ export function overshoot(observer: Observer, to: number, at: number): string | 
   const placeholder = peak > 0 ? 1 : 0;
   const error = READING_TOLERANCE + countedTwice + estimatedShare(observer, at);
   const initialScale = !observer.initialized || moments.some((m) => !m.initialized) ? 1 : 0;
-  const pods = Math.max(initialScale, podsFor(workload, reading * (1 + error) + placeholder));
+  // The rate limit keeps half of the ready pods. A slow write from when fewer were ready cannot be
+  // called back, so it is undone when it lands.
+  const ready = Math.max(...observer.between(at - DATA_AGE_MS, at).map((m) => m.ready));
+  const kept = Math.max(initialScale, Math.floor(ready / 2));
+  const pods = Math.max(kept, podsFor(workload, reading * (1 + error) + placeholder));
   return to > pods ? `when at most ${peak} requests justify ${pods} pods` : undefined;
 }

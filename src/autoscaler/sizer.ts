@@ -1,12 +1,12 @@
 import type { RevisionSettings } from '../config/types.ts';
 import type { Scrape, Traffic } from '../protocol/stat.ts';
-import { CARRY_SECONDS } from './activators.ts';
-import { AdaptivePolicy, type Moment } from './adaptive.ts';
-import { BEAT_SECONDS, KnativePolicy, excessBurstCapacity } from './knative.ts';
-import type { Averages, Verdict } from './knative.ts';
-import { Meter } from './meter.ts';
+import { CARRY_SECONDS } from './load/activators.ts';
+import { AdaptivePolicy, type Moment } from './policy/adaptive/adaptive.ts';
+import { BEAT_SECONDS, KnativePolicy, excessBurstCapacity } from './policy/knative.ts';
+import type { Averages, Verdict } from './policy/knative.ts';
+import { Meter } from './load/meter.ts';
 import type { Fleet, Sizing } from './plan.ts';
-import { Window, windowSeconds } from './window.ts';
+import { Window, windowSeconds } from './load/window.ts';
 
 // The least that a window's rounding keeps: any request, however short, is worth a pod.
 const TRACE_OF_LOAD = 1e-6;

@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { RecentPeak } from '../../src/autoscaler/recent-peak.ts';
-import { Window } from '../../src/autoscaler/window.ts';
+import { RecentPeak } from '../../src/autoscaler/load/recent-peak.ts';
+import { Window } from '../../src/autoscaler/load/window.ts';
 
 test('a huge value leaves no residue in the running sum once it is a lap behind', () => {
   const window = new Window(60);

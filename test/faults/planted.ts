@@ -37,7 +37,7 @@ export const PLANTED: Record<string, PlantedBug> = {
     breaks: 'no blind scale-down',
   },
   'burst-buys-tenfold': {
-    file: 'src/autoscaler/adaptive.ts',
+    file: 'src/autoscaler/policy/adaptive/adaptive.ts',
     find: 'Math.max(steady, forBurst)',
     replace: 'Math.max(steady, 10 * forBurst)',
     breaks: 'overshoot',

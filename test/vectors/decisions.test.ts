@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { KnativePolicy, excessBurstCapacity } from '../../src/autoscaler/knative.ts';
-import { Window, windowSeconds } from '../../src/autoscaler/window.ts';
+import { KnativePolicy, excessBurstCapacity } from '../../src/autoscaler/policy/knative.ts';
+import { Window, windowSeconds } from '../../src/autoscaler/load/window.ts';
 import { readVectors } from '../support/vectors.ts';
 
 const { scenarios } = readVectors('decisions');

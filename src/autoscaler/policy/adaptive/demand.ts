@@ -1,5 +1,5 @@
 // Tells the load that is arriving from the backlog that waits for it.
-import type { Reading } from './meter.ts';
+import type { Reading } from '../../load/meter.ts';
 
 // The service time follows drift over about a minute of traffic.
 const SERVICE_TIME_FADE = 0.98;

@@ -1,13 +1,13 @@
 // The default policy: size for what is arriving, and keep pods for as long as has paid off before.
-import type { RevisionSettings } from '../config/types.ts';
+import type { RevisionSettings } from '../../../config/types.ts';
 import { DemandEstimator, type Demand } from './demand.ts';
 import { Holds } from './holds.ts';
 import { BurstGuard, Pace } from './hysteresis.ts';
-import { IDLE, excessBurstCapacity, withFloors, type Verdict } from './knative.ts';
-import type { Reading } from './meter.ts';
-import type { Fleet, SizingReason } from './plan.ts';
-import { RecentPeak } from './recent-peak.ts';
-import { Window, windowSeconds } from './window.ts';
+import { IDLE, excessBurstCapacity, withFloors, type Verdict } from '../knative.ts';
+import type { Reading } from '../../load/meter.ts';
+import type { Fleet, SizingReason } from '../../plan.ts';
+import { RecentPeak } from '../../load/recent-peak.ts';
+import { Window, windowSeconds } from '../../load/window.ts';
 
 // Pods bought for a backlog should clear it in this time once they are ready. That is short next
 // to their start, which is most of the wait.

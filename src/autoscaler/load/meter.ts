@@ -1,7 +1,7 @@
-import type { RevisionSettings } from '../config/types.ts';
-import { LONGEST_REQUEST_MS, NO_SCRAPE, type Scrape, type Traffic } from '../protocol/stat.ts';
+import type { RevisionSettings } from '../../config/types.ts';
+import { LONGEST_REQUEST_MS, NO_SCRAPE, type Scrape, type Traffic } from '../../protocol/stat.ts';
 import { Activators, CARRY_SECONDS } from './activators.ts';
-import type { Fleet } from './plan.ts';
+import type { Fleet } from '../plan.ts';
 import { RecentPeak } from './recent-peak.ts';
 
 // A pod's figure is up to two seconds old, so it is compared with the reports of this many.

@@ -1,4 +1,4 @@
-import { isIdle, isPlaceholder, type Traffic } from '../protocol/stat.ts';
+import { isIdle, isPlaceholder, type Traffic } from '../../protocol/stat.ts';
 
 /** Reports come once a second, so one that is late by a whole second is still bridged. */
 export const CARRY_SECONDS = 2;

@@ -1,9 +1,9 @@
 // Three small memories that keep a decision from undoing the one before it.
-import type { RevisionSettings } from '../config/types.ts';
+import type { RevisionSettings } from '../../../config/types.ts';
 import type { Hold } from './backoff.ts';
-import { BEAT_SECONDS, fewestByRate, mostByRate, type Count } from './knative.ts';
-import type { Fleet, SksMode } from './plan.ts';
-import { RecentPeak } from './recent-peak.ts';
+import { BEAT_SECONDS, fewestByRate, mostByRate, type Count } from '../knative.ts';
+import type { Fleet, SksMode } from '../../plan.ts';
+import { RecentPeak } from '../../load/recent-peak.ts';
 
 const BEAT_MS = BEAT_SECONDS * 1000;
 // A dip of one pod, or of this share of a large fleet, is noise around a boundary.

@@ -1,4 +1,4 @@
-import type { Fleet } from './plan.ts';
+import type { Fleet } from '../../plan.ts';
 
 // Each second that requests wait for a pod is priced at this many seconds of an idle one. It was
 // chosen on the benchmark's traces, to cut most waiting for fewer pod-seconds than Knative's.

@@ -1,7 +1,7 @@
 // Knative's own arithmetic, from two averages to a pod count.
-import type { RevisionSettings } from '../config/types.ts';
-import type { Sizing } from './plan.ts';
-import { RecentPeak } from './recent-peak.ts';
+import type { RevisionSettings } from '../../config/types.ts';
+import type { Sizing } from '../plan.ts';
+import { RecentPeak } from '../load/recent-peak.ts';
 
 /** Knative decides every two seconds, and its rate limits are per decision. */
 export const BEAT_SECONDS = 2;

@@ -1,11 +1,11 @@
 // Everything that keeps pods which the newest sample no longer asks for.
-import type { RevisionSettings } from '../config/types.ts';
+import type { RevisionSettings } from '../../../config/types.ts';
 import { Backoff, type Hold, type HoldLimits } from './backoff.ts';
 import { FlapGuard } from './hysteresis.ts';
-import { BEAT_SECONDS, type Count } from './knative.ts';
+import { BEAT_SECONDS, type Count } from '../knative.ts';
 import { MissPrice } from './miss-price.ts';
-import type { Fleet, SizingReason } from './plan.ts';
-import { RecentPeak } from './recent-peak.ts';
+import type { Fleet, SizingReason } from '../../plan.ts';
+import { RecentPeak } from '../../load/recent-peak.ts';
 
 // Before anything is learned, a peak is kept for this share of the stable window. The rest
 // of the window is left for coming down.

@@ -1,4 +1,4 @@
-import type { RevisionSettings } from '../config/types.ts';
+import type { RevisionSettings } from '../../config/types.ts';
 
 // Each older second weighs at most 0.8 of the one after it, and 0.8^170 is below a double's precision.
 const OLDEST_WEIGHTED_AGE = 170;

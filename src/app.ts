@@ -1,9 +1,9 @@
 // The only wiring: what is built from what, in which order it starts, and how it stops.
 import { setMaxListeners } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
-import { ReportInbox } from './activator/inbox.ts';
-import { createProbe, type ProbeActivator } from './activator/probe.ts';
-import { StatsServer } from './activator/server.ts';
+import { ReportInbox } from './workloads/knative/activator/inbox.ts';
+import { createProbe, type ProbeActivator } from './workloads/knative/activator/probe.ts';
+import { StatsServer } from './workloads/knative/activator/server.ts';
 import { AddressLedger } from './cardinality/ledger.ts';
 import { MetricRegistry } from './cardinality/registry.ts';
 import type { ClusterConfig } from './config/cluster.ts';

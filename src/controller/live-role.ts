@@ -1,4 +1,4 @@
-import type { ProbeActivator } from '../activator/probe.ts';
+import type { ProbeActivator } from '../workloads/knative/activator/probe.ts';
 import type { Observations, Plan } from '../autoscaler/plan.ts';
 import { REASONS } from '../autoscaler/reasons.ts';
 import type { Problem } from '../config/types.ts';

@@ -1,4 +1,4 @@
-import type { ProbeActivator } from '../activator/probe.ts';
+import type { ProbeActivator } from '../workloads/knative/activator/probe.ts';
 import { KeyedQueue, type Outcome, RETRY } from '../runtime/keyed-queue.ts';
 import type { LabelledCounter } from '../runtime/metrics.ts';
 import type { Runtime } from '../runtime/runtime.ts';

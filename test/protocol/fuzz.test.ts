@@ -1,6 +1,6 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { admit } from '../../src/activator/intake.ts';
+import { admit } from '../../src/workloads/knative/activator/intake.ts';
 import {
   decodeStat,
   decodeStatMessages,

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { WebSocketServer } from 'ws';
 import { createPeerDialer } from '../../src/sharding/ws-dialer.ts';
-import { HELD, NOT_HELD, report, startServer } from '../activator/support.ts';
+import { HELD, NOT_HELD, report, startServer } from '../workloads/knative/activator/support.ts';
 import { serve } from '../kube/loopback.ts';
 import { until } from '../support/processes.ts';
 import { VirtualClock } from '../support/virtual-clock.ts';

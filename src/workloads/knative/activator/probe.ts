@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { get, type IncomingMessage } from 'node:http';
-import type { AddressLedger } from '../cardinality/ledger.ts';
-import { serviceHost } from '../runtime/address.ts';
-import { messageOf } from '../runtime/log.ts';
-import type { Resolver } from '../runtime/runtime.ts';
+import type { AddressLedger } from '../../../cardinality/ledger.ts';
+import { serviceHost } from '../../../runtime/address.ts';
+import { messageOf } from '../../../runtime/log.ts';
+import type { Resolver } from '../../../runtime/runtime.ts';
 
 export interface ProbeTarget {
   /** The revision's public Service. */

@@ -2,9 +2,9 @@ import { once } from 'node:events';
 import { get, type IncomingMessage } from 'node:http';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { WebSocket } from 'ws';
-import { STATS_LIMITS } from '../../src/activator/server.ts';
-import { encodeStatMessages } from '../../src/protocol/wire.ts';
-import { until } from '../support/processes.ts';
+import { STATS_LIMITS } from '../../../../src/workloads/knative/activator/server.ts';
+import { encodeStatMessages } from '../../../../src/protocol/wire.ts';
+import { until } from '../../../support/processes.ts';
 import { closeCode, HELD, NOT_HELD, report, roundTrip, startServer } from './support.ts';
 
 async function statusOf(port: number, path: string, headers: Record<string, string> = {}) {

@@ -1,4 +1,4 @@
-import { isPlausible, type StatMessage } from '../protocol/stat.ts';
+import { isPlausible, type StatMessage } from '../../../protocol/stat.ts';
 
 export const STAT_FAULTS = ['bad-name', 'bad-number', 'future', 'too-old'] as const;
 export type StatFault = (typeof STAT_FAULTS)[number];

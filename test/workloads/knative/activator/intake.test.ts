@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { admit } from '../../src/activator/intake.ts';
-import type { Stat } from '../../src/protocol/stat.ts';
+import { admit } from '../../../../src/workloads/knative/activator/intake.ts';
+import type { Stat } from '../../../../src/protocol/stat.ts';
 import { report } from './support.ts';
 
 const NOW = 1_900_000_000;

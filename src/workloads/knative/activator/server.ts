@@ -1,13 +1,13 @@
 import { createServer, STATUS_CODES, type IncomingMessage, type Server } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { WebSocketServer } from 'ws';
-import type { StatMessage } from '../protocol/stat.ts';
-import { decodeStatMessages } from '../protocol/wire.ts';
-import { every, type Timer, wallTime } from '../runtime/clock.ts';
-import { answerHealth, listen, type Health } from '../runtime/listen.ts';
-import { messageOf } from '../runtime/log.ts';
-import type { Counter, LabelledCounter } from '../runtime/metrics.ts';
-import type { Runtime } from '../runtime/runtime.ts';
+import type { StatMessage } from '../../../protocol/stat.ts';
+import { decodeStatMessages } from '../../../protocol/wire.ts';
+import { every, type Timer, wallTime } from '../../../runtime/clock.ts';
+import { answerHealth, listen, type Health } from '../../../runtime/listen.ts';
+import { messageOf } from '../../../runtime/log.ts';
+import type { Counter, LabelledCounter } from '../../../runtime/metrics.ts';
+import type { Runtime } from '../../../runtime/runtime.ts';
 import { admit, STAT_FAULTS } from './intake.ts';
 import { Link, LINK_FAULTS, type LinkOwner } from './link.ts';
 

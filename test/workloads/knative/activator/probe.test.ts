@@ -1,8 +1,11 @@
 import type { IncomingMessage, RequestListener } from 'node:http';
 import { expect, test } from 'vitest';
-import { createProbe, type ProbeTarget } from '../../src/activator/probe.ts';
-import { serve } from '../kube/loopback.ts';
-import { until } from '../support/processes.ts';
+import {
+  createProbe,
+  type ProbeTarget,
+} from '../../../../src/workloads/knative/activator/probe.ts';
+import { serve } from '../../../kube/loopback.ts';
+import { until } from '../../../support/processes.ts';
 
 const NAME = 'web.shop.svc.example.internal';
 

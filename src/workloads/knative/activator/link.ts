@@ -1,6 +1,6 @@
 import type { Duplex } from 'node:stream';
 import type { WebSocket } from 'ws';
-import type { Clock, Timer } from '../runtime/clock.ts';
+import type { Clock, Timer } from '../../../runtime/clock.ts';
 
 export const LINK_FAULTS = ['throttled', 'too-large', 'protocol', 'not-reading', 'dead'] as const;
 export type LinkFault = (typeof LINK_FAULTS)[number];

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { ReportInbox } from '../../src/activator/inbox.ts';
-import { virtualRuntime } from '../support/runtime.ts';
+import { ReportInbox } from '../../../../src/workloads/knative/activator/inbox.ts';
+import { virtualRuntime } from '../../../support/runtime.ts';
 import { report } from './support.ts';
 
 function start() {

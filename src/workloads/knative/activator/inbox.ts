@@ -1,7 +1,7 @@
-import { isIdle, isPlaceholder, keyOf, type StatMessage } from '../protocol/stat.ts';
-import type { Clock, Timer } from '../runtime/clock.ts';
-import type { Counter } from '../runtime/metrics.ts';
-import type { Runtime } from '../runtime/runtime.ts';
+import { isIdle, isPlaceholder, keyOf, type StatMessage } from '../../../protocol/stat.ts';
+import type { Clock, Timer } from '../../../runtime/clock.ts';
+import type { Counter } from '../../../runtime/metrics.ts';
+import type { Runtime } from '../../../runtime/runtime.ts';
 
 // Reports that waited in a socket are read back to back, or 10 ms apart if a replica forwards them.
 const QUIET_MS = 20;

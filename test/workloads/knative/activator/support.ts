@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { onTestFinished } from 'vitest';
 import { WebSocket, type ClientOptions } from 'ws';
-import { STATS_LIMITS, StatsServer } from '../../src/activator/server.ts';
-import type { Stat, StatMessage } from '../../src/protocol/stat.ts';
-import { virtualRuntime } from '../support/runtime.ts';
+import { STATS_LIMITS, StatsServer } from '../../../../src/workloads/knative/activator/server.ts';
+import type { Stat, StatMessage } from '../../../../src/protocol/stat.ts';
+import { virtualRuntime } from '../../../support/runtime.ts';
 
 export const HELD = 'autoscaler-bucket-00-of-02.knative-serving.svc.cluster.local';
 export const NOT_HELD = 'autoscaler-bucket-01-of-02.knative-serving.svc.cluster.local';

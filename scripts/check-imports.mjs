@@ -1,4 +1,5 @@
-// Checks that imports point down and that libraries stay in their folders.
+// Checks that imports point down, that libraries stay in their folders, and that the autoscaler
+// names no Knative object.
 // Usage: check-imports.mjs [SRC]
 import fs from 'node:fs';
 import { isBuiltin } from 'node:module';
@@ -11,14 +12,18 @@ const LAYERS = [
   ['tools'],
   ['sandbox'],
   ['app'],
+  ['workloads'],
   ['controller', 'status'],
-  ['activator', 'cardinality', 'kube', 'scraper', 'sharding'],
+  ['cardinality', 'kube', 'scraper', 'sharding'],
   ['runtime'],
   ['autoscaler', 'config', 'protocol'],
 ];
 const PURE = LAYERS.at(-1);
 /** The parts that a running controller must never load. */
 const OFFLINE = ['tools', 'sandbox'];
+
+/** Only src/workloads/knative may decide by these. */
+const KNATIVE_OBJECTS = /PodAutoscaler|ServerlessService|\bSks|\bSKS\b|\bMetric\b|[Rr]evision|knative\.dev/;
 
 /** The parts that may import each library. */
 const LIBRARIES = {
@@ -32,7 +37,7 @@ const LIBRARIES = {
   pino: ['runtime'],
   'prom-client': ['cardinality'],
   undici: ['kube', 'scraper'],
-  ws: ['activator', 'sharding', 'sandbox'],
+  ws: ['workloads', 'sharding', 'sandbox'],
   yaml: ['kube', 'tools'],
 };
 
@@ -67,6 +72,9 @@ function directionProblem(file, target, { typeOnly, lazy }) {
   if (from === 'cli' && OFFLINE.includes(to) && !(file === 'cli/main.ts' && lazy)) {
     return `the controller would load ${to}; only cli/main.ts may, with import()`;
   }
+  if (from === 'workloads' && to === from && file.split('/')[1] !== target.split('/')[1]) {
+    return 'one workload kind may not import another';
+  }
   if (from === 'controller' && to === 'status') return 'only app joins controller and status';
   if (from === 'status' && to === 'controller') {
     const allowed = typeOnly && target === 'controller/snapshot.ts';
@@ -100,6 +108,8 @@ for (const file of files) {
     continue;
   }
   const text = fs.readFileSync(join(root, file), 'utf8');
+  const named = from === 'autoscaler' && KNATIVE_OBJECTS.exec(text);
+  if (named) problems.push(`${file}: the autoscaler names Knative's ${named[0]}`);
   for (const { name, start, ...how } of importsIn(parseAst(text, { lang: 'ts' }, file))) {
     let problem;
     if (typeof name !== 'string') problem = 'it cannot be checked';

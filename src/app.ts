@@ -1,17 +1,13 @@
 // The only wiring: what is built from what, in which order it starts, and how it stops.
 import { setMaxListeners } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
-import { ReportInbox } from './workloads/knative/activator/inbox.ts';
-import { createProbe, type ProbeActivator } from './workloads/knative/activator/probe.ts';
-import { StatsServer } from './workloads/knative/activator/server.ts';
 import { AddressLedger } from './cardinality/ledger.ts';
 import { MetricRegistry } from './cardinality/registry.ts';
 import type { ClusterConfig } from './config/cluster.ts';
-import { Caches } from './controller/caches.ts';
 import { Configuration, type ConfigurationOptions } from './controller/configuration.ts';
 import { Controller } from './controller/controller.ts';
-import { LiveRole } from './controller/live-role.ts';
-import { ShadowRole } from './controller/shadow-role.ts';
+import { Events } from './controller/events.ts';
+import type { WorkloadKind } from './controller/kind.ts';
 import type { RevisionSource } from './controller/snapshot.ts';
 import type { RateLimit } from './kube/scheduler.ts';
 import { KubeApi } from './kube/api.ts';
@@ -32,6 +28,10 @@ import { Shards } from './sharding/shards.ts';
 import { createPeerDialer } from './sharding/ws-dialer.ts';
 import { metricsAddresses } from './status/address.ts';
 import { StatusServer } from './status/server.ts';
+import { ReportInbox } from './workloads/knative/activator/inbox.ts';
+import { createProbe, type ProbeActivator } from './workloads/knative/activator/probe.ts';
+import { StatsServer } from './workloads/knative/activator/server.ts';
+import { knativeKind } from './workloads/knative/kind.ts';
 
 export interface Identity {
   readonly podName: string;
@@ -92,7 +92,11 @@ export function startCore(
     ledger,
     clusterDomain,
   });
-  const caches = new Caches(runtime, api, (key) => controller.mark(key));
+  const mark = (key: string): void => controller.mark(key);
+  const activatorLinked = (): boolean => !shadow && options.activatorLinked();
+  const kinds: WorkloadKind[] = [
+    knativeKind(runtime, { api, probe, shadow, activatorLinked, mark }),
+  ];
   const configuration = new Configuration(runtime, api, {
     namespace,
     mapNames,
@@ -112,17 +116,16 @@ export function startCore(
     onChange: () => controller.markAll(),
     deliver: (messages) => inbox.add(messages),
   });
-  const activatorLinked = (): boolean => options.activatorLinked();
-  const parts = { api, caches, configuration, scraper, shards, probe, podName, activatorLinked };
-  const controller: Controller = new Controller(runtime, {
-    ...parts,
-    role: (decider) =>
-      shadow ? new ShadowRole(() => clock.now()) : new LiveRole(runtime, parts, decider),
-  });
-
   const stopping = new AbortController();
   const { signal } = stopping;
-  const informers = [...configuration.informers, ...caches.all];
+  const writeSignal = (key: string): AbortSignal | undefined =>
+    signal.aborted ? undefined : shards.writeSignal(key);
+  const events = new Events(runtime, api, podName, writeSignal);
+  const owns = (key: string): boolean => shadow || shards.owns(key);
+  const parts = { kinds, api, configuration, scraper, events, shadow, owns, writeSignal };
+  const controller: Controller = new Controller(runtime, parts);
+
+  const informers = [...configuration.informers, ...kinds.flatMap((kind) => kind.informers)];
   // Every informer and every wait listens to this one signal.
   setMaxListeners(0, signal);
   let state: 'syncing' | 'running' | 'broken' = 'syncing';

@@ -1,124 +1,29 @@
-// The values that go into a decision and come out of it.
+// The result of a decision. Writes, metrics, Events and `explain` all read it, and derive nothing.
+import type { Reason } from './reasons.ts';
 
-export type SksMode = 'Serve' | 'Proxy';
-
-export interface Condition {
-  readonly type: string;
-  readonly status: 'True' | 'False' | 'Unknown';
-  /** Empty when True. */
-  readonly reason: string;
-  readonly message: string;
-  /** `lastTransitionTime`: whole seconds, in epoch milliseconds. */
-  readonly since: number;
-}
-
-/** A PodAutoscaler's status. */
-export interface ScalerStatus {
-  readonly observedGeneration: number;
-  readonly serviceName: string;
-  readonly metricsServiceName: string;
-  readonly actualScale: number | undefined;
-  /** -1 on the wire is a count that was never known. */
-  readonly desiredScale: number | undefined;
-  readonly conditions: readonly Condition[];
-}
-
-/** What a ServerlessService says about the route to a revision. */
-export interface Routing {
-  readonly mode: SksMode;
-  readonly serviceName: string;
-  readonly privateServiceName: string;
-  /** `Ready` is True for the current generation. */
-  readonly ready: boolean;
-  readonly message: string;
-  /** When `ActivatorEndpointsPopulated` turned True, if it is. */
-  readonly proxiedSince: number | undefined;
-}
-
-/** What a policy may know about a revision besides its traffic. */
-export interface Fleet {
-  readonly ready: number;
-  /** Running pods that have lost their readiness, and may still hold requests. */
-  readonly unready: number;
-  /** The Deployment's `spec.replicas`. */
-  readonly replicas: number;
-  readonly mode: SksMode;
-  /** Whether activator reports can reach us at all. Without that, silence says nothing. */
-  readonly activatorLinked: boolean;
-}
-
-/** The rule of a policy that set its pod count. */
-export type SizingReason =
-  | 'follows-load'
-  | 'idle'
-  | 'panic'
-  | 'backlog'
-  | 'backoff'
-  | 'scale-down-delay'
-  | 'scale-up-rate'
-  | 'scale-down-rate'
-  | 'activation-scale'
-  | 'spare-pods';
-
-/** A policy's answer, before bounds and the rules for reaching zero. */
-export interface Sizing {
+/** A pod count and the rule that set it. */
+export interface Count {
   readonly pods: number;
-  readonly reason: SizingReason;
+  readonly reason: Reason;
   /** When the reason ends by itself, if it does. */
   readonly until: number | undefined;
+}
+
+/** A policy's answer and the figures behind it, before bounds and the rules for reaching zero. */
+export interface Sizing extends Count {
   /** False while the newest seconds are unknown: the count may then raise replicas, not lower. */
   readonly fresh: boolean;
   /** Pods that give no answer, and so count as full on the way down. */
   readonly silentPods: number;
-  /** Averages of the chosen metric over the whole revision. */
+  /** Averages of the chosen metric over the whole workload. */
   readonly stable: number;
   readonly panic: number;
+  /** The pods that the stable average alone needs. */
+  readonly stablePods: number;
   readonly panicking: boolean;
   readonly excessBurstCapacity: number;
   /** Whether the pods can take a burst without the activator. */
   readonly absorbsBurst: boolean;
-}
-
-export type Reason =
-  | SizingReason
-  | 'no-data'
-  | 'stale-cache'
-  | 'no-route'
-  | 'no-target'
-  | 'not-owned'
-  | 'takeover-hold'
-  | 'min-scale'
-  | 'max-scale'
-  | 'initial-scale'
-  | 'zero-disabled'
-  | 'activating'
-  | 'activation-timed-out'
-  | 'recently-active'
-  | 'awaiting-activator'
-  | 'retention'
-  | 'grace-period'
-  | 'at-zero'
-  | 'paused'
-  | 'pinned';
-
-export interface Observations {
-  readonly ready: number;
-  /** Running pods that have lost their readiness, and may still hold requests. */
-  readonly unready: number;
-  /** Undefined while the scale target does not exist. */
-  readonly replicas: number | undefined;
-  /** Undefined while the ServerlessService does not exist. */
-  readonly routing: Routing | undefined;
-  /** The kind of an object under the revision's name that another owner controls. */
-  readonly foreign: 'ServerlessService' | 'Metric' | undefined;
-  readonly generation: number;
-  /** The status as the API server has it. */
-  readonly status: ScalerStatus;
-  readonly activatorLinked: boolean;
-  /** True while our copy of the cluster may be out of date. */
-  readonly stale?: boolean;
-  /** When the last probe that the activator answered was sent. */
-  readonly probePassedAt: number | undefined;
 }
 
 /** What to do with the Deployment, and why. */
@@ -128,20 +33,38 @@ export interface Step {
   /** The count aimed for; undefined while unknown. It is 0 during the wait for zero. */
   readonly want: number | undefined;
   readonly reason: Reason;
-  /** When the reason ends by itself, if it does. */
   readonly until: number | undefined;
 }
 
 export interface Plan extends Step {
+  /** Undefined while there is no data. */
   readonly sizing: Sizing | undefined;
-  readonly mode: SksMode;
-  readonly numActivators: number;
-  /** The very object that was observed, when nothing in it has to change. */
-  readonly status: ScalerStatus;
+  /** The newest second's load, if it is known. */
+  readonly load: number | undefined;
+  /** The pods that the adaptive policy keeps above the recent load, in case it returns. */
+  readonly heldPods: number;
+  /** Running totals: bursts met by held pods, and reports from activators past their limit. */
+  readonly warmBursts: number;
+  readonly droppedReports: number;
   /** Whether pods should be scraped. */
   readonly scrape: boolean;
-  /** Whether the activator should be probed. */
-  readonly probe: boolean;
-  /** Undefined for a revision at rest: only an event can change its plan. */
-  readonly lookAgainAt: number | undefined;
+  /** Whether requests must pass through the activator, because only it can measure them. */
+  readonly needsActivator: boolean;
+  /** When to decide again. Undefined for a workload at rest, whose plan only an event can change. */
+  readonly decideAgainAt: number | undefined;
 }
+
+export const scaleTo = (pods: number, reason: Reason, until?: number): Step => ({
+  want: pods,
+  replicas: pods,
+  reason,
+  until,
+});
+
+/** A step that leaves the Deployment's replicas as they are. */
+export const keep = (want: number | undefined, reason: Reason, until?: number): Step => ({
+  want,
+  replicas: undefined,
+  reason,
+  until,
+});

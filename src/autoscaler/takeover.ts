@@ -1,5 +1,4 @@
-import type { RevisionSettings } from '../config/types.ts';
-import type { Sizing } from './plan.ts';
+import type { View } from './view.ts';
 
 /**
  * After a restart or a takeover the windows are empty. The pods that were found stay until our
@@ -7,40 +6,47 @@ import type { Sizing } from './plan.ts';
  */
 export interface TakeoverHold {
   /** Replicas that someone else asked for. */
-  floor: number;
+  readonly floor: number;
   /** The most that we have asked for, to tell our own writes from a late one of theirs. */
-  asked: number;
-  /** Moved forward over each gap in the data. */
-  dataSince: number | undefined;
-  freshAt: number;
+  readonly requested: number;
+  /** Since when we have had data, moved forward by each gap in it. */
+  readonly dataSince: number | undefined;
+  readonly freshAt: number;
+  /** Undefined while there is no data, because only time with data counts. */
+  readonly until: number | undefined;
 }
 
-// Decisions come every two seconds at least, so a longer wait for a fresh one is a gap.
+// A workload with pods is observed at least this often, so a longer wait for fresh data is a gap.
 const GAP_MS = 2500;
 
-export const startHold = (replicas: number): TakeoverHold => ({
-  floor: replicas,
-  asked: 0,
-  dataSince: undefined,
-  freshAt: 0,
-});
-
-/** Brings the hold up to date, and returns when it ends. It does not end without data. */
-export function advanceHold(
-  hold: TakeoverHold,
-  settings: RevisionSettings,
-  seen: { readonly replicas: number; readonly sizing: Sizing | undefined },
+export function nextTakeoverHold(
+  hold: TakeoverHold | 'pending' | 'none',
+  view: View,
+  fresh: boolean,
   now: number,
-): number | undefined {
-  const { replicas, sizing } = seen;
-  // A hold follows the Deployment down, so it never causes a scale-up.
-  hold.floor = replicas > hold.asked ? replicas : Math.min(hold.floor, replicas);
-  const gapMs = now - hold.freshAt > GAP_MS ? now - hold.freshAt : 0;
-  if (sizing?.fresh) {
-    hold.dataSince = hold.dataSince === undefined ? now : hold.dataSince + gapMs;
-    hold.freshAt = now;
+): TakeoverHold | 'pending' | 'none' {
+  const { settings } = view;
+  const { replicas } = view.fleet;
+  if (hold === 'none' || view.blocked) return hold;
+  if (hold === 'pending') {
+    const isNew = !view.initialized && replicas <= settings.initialScale;
+    if (isNew) return 'none';
+    hold = { floor: replicas, requested: 0, dataSince: undefined, freshAt: 0, until: undefined };
   }
-  if (hold.dataSince === undefined || now - hold.freshAt > GAP_MS) return undefined;
-  const delayMs = settings.reachable ? settings.scaleDownDelayMs : 0;
-  return hold.dataSince + Math.max(settings.stableWindowMs, delayMs);
+  const requested = Math.max(hold.requested, view.requested ?? 0);
+  // The floor follows the Deployment down, so it never causes a scale-up.
+  const floor = replicas > requested ? replicas : Math.min(hold.floor, replicas);
+  let { dataSince, freshAt } = hold;
+  if (fresh) {
+    const gapMs = now - freshAt > GAP_MS ? now - freshAt : 0;
+    dataSince = dataSince === undefined ? now : dataSince + gapMs;
+    freshAt = now;
+  }
+  const lengthMs = Math.max(
+    settings.stableWindowMs,
+    settings.reachable ? settings.scaleDownDelayMs : 0,
+  );
+  const until =
+    dataSince === undefined || now - freshAt > GAP_MS ? undefined : dataSince + lengthMs;
+  return now >= (until ?? Infinity) ? 'none' : { floor, requested, dataSince, freshAt, until };
 }

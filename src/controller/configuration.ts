@@ -21,7 +21,7 @@ export interface ConfigurationOptions {
   onChange(config: ClusterConfig): void;
 }
 
-export interface Complaint {
+export interface MapProblem {
   readonly map: ConfigMapView;
   readonly problem: Problem;
 }
@@ -35,7 +35,7 @@ export class Configuration {
   readonly #runtime: Runtime;
   readonly #options: ConfigurationOptions;
   readonly #problems = new Map<MapName, readonly Problem[]>();
-  readonly #untold = new Map<MapName, readonly Complaint[]>();
+  readonly #unannounced = new Map<MapName, readonly MapProblem[]>();
   #current = DEFAULT_CONFIG;
 
   constructor(runtime: Runtime, api: KubeApi, options: ConfigurationOptions) {
@@ -69,11 +69,11 @@ export class Configuration {
     return [...this.#problems.values()].flat();
   }
 
-  /** Problems that no Event has told yet. Each is handed out once. */
-  takeComplaints(): Complaint[] {
-    const complaints = [...this.#untold.values()].flat();
-    this.#untold.clear();
-    return complaints;
+  /** Problems that no Event has reported yet. Each is returned once. */
+  takeUnannounced(): MapProblem[] {
+    const problems = [...this.#unannounced.values()].flat();
+    this.#unannounced.clear();
+    return problems;
   }
 
   #apply(name: MapName, map: ConfigMapView | undefined, first: boolean): void {
@@ -92,10 +92,10 @@ export class Configuration {
       else log.warn('a setting has no effect', fields);
     }
     // A restart must not write, so a warning that was there all along gets no Event.
-    const worth = fresh.filter((problem) => !first || problem.severity === 'error');
-    this.#untold.set(
+    const forEvents = fresh.filter((problem) => !first || problem.severity === 'error');
+    this.#unannounced.set(
       name,
-      worth.map((problem) => ({ map, problem })),
+      forEvents.map((problem) => ({ map, problem })),
     );
     if (isDeepStrictEqual(config, this.#current)) return;
     this.#current = config;

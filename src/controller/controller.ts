@@ -1,68 +1,90 @@
-import { isOurClass, settingOrigins } from '../config/revision.ts';
-import type { Problem } from '../config/types.ts';
+import { decide } from '../autoscaler/decide.ts';
+import { createMemory } from '../autoscaler/memory.ts';
+import { observe } from '../autoscaler/observe.ts';
+import type { Sample } from '../autoscaler/view.ts';
+import { settingOrigins } from '../config/revision.ts';
+import type { KubeApi } from '../kube/api.ts';
 import { keyOf, type StatMessage } from '../protocol/stat.ts';
 import { every, type Timer } from '../runtime/clock.ts';
 import { messageOf } from '../runtime/log.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import type { Scraper } from '../scraper/scraper.ts';
-import type { Caches } from './caches.ts';
-import { type Configuration, newProblems } from './configuration.ts';
+import type { Configuration } from './configuration.ts';
 import { DirtySet, PER_TURN } from './dirty-set.ts';
-import { Revision, type Surroundings } from './revision.ts';
-import type { Decider, Role } from './role.ts';
+import type { Events } from './events.ts';
+import type { WorkloadKind } from './kind.ts';
+import { ControllerMetrics } from './metrics.ts';
+import { Notices } from './notices.ts';
+import { Scaler } from './scale.ts';
+import { Shadow } from './shadow.ts';
 import type { RevisionDetail, RevisionSource, RevisionSummary } from './snapshot.ts';
-import { Tally } from './tally.ts';
+import { Workload, type WorkloadDeps } from './workload.ts';
+import { Writer } from './writer.ts';
 
-// Samples and events drive most decisions. The sweep only ends waits, which last for seconds.
+// Samples and watch events bring most decisions. The sweep only ends waits, which last for seconds.
 const SWEEP_MS = 500;
-// Every request has a deadline of at most a minute, so work that is older will never end.
-const WEDGED_MS = { sweep: 30_000, work: 180_000 };
+// Every request has a deadline of about a minute at most, so work that is older will never end.
+const STUCK_MS = { sweep: 30_000, write: 180_000 };
+// Two reports from each of the most activators that one workload may have.
+const MAX_QUEUED_SAMPLES = 256;
 
 export interface ControllerParts {
-  readonly caches: Caches;
+  readonly kinds: readonly WorkloadKind[];
+  readonly api: KubeApi;
   readonly configuration: Configuration;
   readonly scraper: Scraper;
-  role(decider: Decider): Role;
+  readonly events: Events;
+  readonly shadow: boolean;
+  /** Whether this replica decides for the key. */
+  owns(key: string): boolean;
+  /** Defined only while the key's Lease is valid. Aborts when it no longer is. */
+  writeSignal(key: string): AbortSignal | undefined;
 }
 
-/** The only map of revisions. Events mark keys, and samples, marks and timers bring decisions. */
-export class Controller implements RevisionSource, Decider {
+/** The only map of workloads. Samples, watch events and timers mark keys, and `reconcile` visits them. */
+export class Controller implements RevisionSource {
   readonly #runtime: Runtime;
   readonly #parts: ControllerParts;
-  readonly #role: Role;
-  readonly #around: Surroundings;
-  readonly #tally: Tally;
+  readonly #deps: WorkloadDeps;
+  readonly #metrics: ControllerMetrics;
+  readonly #notices: Notices;
+  readonly #scaler: Scaler;
+  readonly #writer: Writer;
+  readonly #shadow: Shadow | undefined;
   readonly #dirty: DirtySet;
-  readonly #revisions = new Map<string, Revision>();
-  /** Revisions with a time to look again. One at rest is not here, and costs nothing. */
-  readonly #awake = new Set<Revision>();
+  readonly #workloads = new Map<string, Workload>();
+  /** Workloads with a time to decide again. One at rest is not here, and costs no CPU. */
+  readonly #scheduled = new Set<Workload>();
   #sweeper: Timer | undefined;
   #sweptAt = 0;
 
   constructor(runtime: Runtime, parts: ControllerParts) {
     this.#runtime = runtime;
     this.#parts = parts;
-    const role = (this.#role = parts.role(this));
-    this.#tally = new Tally(runtime.metrics, this.#revisions);
-    this.#dirty = new DirtySet(runtime.clock, (key, inBulk) => void this.refresh(key, inBulk));
-    this.#around = {
-      now: () => runtime.clock.now(),
-      activatorLinked: () => role.activatorLinked,
-      caches: {
-        live: () => parts.caches.live,
-        confirmPods: () => parts.caches.pods.confirm(),
-        onHoldExpired: () => this.#tally.expiredStaleHolds.add(),
-      },
-      amend: (revision, seen) => role.amend(revision, seen),
-      onSample: (revision) => this.#decide(revision),
+    this.#metrics = new ControllerMetrics(runtime.metrics, this.#workloads);
+    this.#notices = new Notices(runtime.log, parts.events);
+    this.#scaler = new Scaler(runtime, parts.api);
+    this.#shadow = parts.shadow ? new Shadow() : undefined;
+    this.#dirty = new DirtySet(runtime.clock, (key, inBulk) => this.#visit(key, inBulk));
+    this.#writer = new Writer(runtime, {
+      kinds: parts.kinds.flatMap((kind) => kind.writeKinds),
+      writeSignal: (key) => parts.writeSignal(key),
+      ifCurrent: (key) => this.#ifCurrent(key),
+      mark: (key) => this.mark(key),
+    });
+    this.#deps = {
+      clock: runtime.clock,
+      events: parts.events,
+      onSample: (workload, sample) => this.#queueSample(workload, sample),
+      onStaleHoldExpired: () => this.#metrics.expiredStaleHolds.add(),
     };
   }
 
-  /** False if the loop is wedged. Waiting for the API server is not being wedged. */
+  /** False if the loop is stuck. Waiting for the API server does not count. */
   get alive(): boolean {
     if (!this.#sweeper) return true;
     const now = this.#runtime.clock.now();
-    return now - this.#sweptAt < WEDGED_MS.sweep && now - this.#role.busySince < WEDGED_MS.work;
+    return now - this.#sweptAt < STUCK_MS.sweep && now - this.#writer.busySince < STUCK_MS.write;
   }
 
   /** Call once the caches are filled. Nothing is decided before. */
@@ -77,125 +99,162 @@ export class Controller implements RevisionSource, Decider {
     this.#sweeper = undefined;
     this.#dirty.clear();
     this.#parts.scraper.stop();
-    await this.#role.stop();
+    await Promise.all([this.#writer.stop(), ...this.#parts.kinds.map((kind) => kind.stop())]);
   }
 
-  /** An object of this revision changed. */
+  /** Something that this workload's plan depends on has changed. */
   mark(key: string): void {
-    const known = this.#revisions.has(key) || this.#parts.caches.autoscalers.get(key);
-    if (this.#sweeper && known) this.#dirty.add(key);
+    if (this.#sweeper) this.#dirty.add(key, 'single');
   }
 
-  /** Settings or ownership changed. The newest go first, as someone may be waiting for them. */
+  /** Settings or ownership changed. */
   markAll(): void {
     if (!this.#sweeper) return;
-    const all = [...this.#parts.caches.autoscalers.values()];
-    all.sort((a, b) => Number(b.resourceVersion) - Number(a.resourceVersion));
-    this.#dirty.addBulk(all.map(keyOf));
+    for (const key of this.#parts.kinds.flatMap((kind) => kind.keys()))
+      this.#dirty.add(key, 'bulk');
   }
 
-  /** Reports from activators. A revision at zero is decided on at once, which wakes it. */
+  /** Takes reports from activators. */
   accept(messages: readonly StatMessage[]): void {
-    // A report on thousands of revisions must not hold up pongs and probes.
-    const large = messages.length > PER_TURN;
-    for (const message of messages) {
-      const key = keyOf(message);
-      const known = this.#revisions.get(key);
-      const objects = known?.objects ?? this.#parts.caches.objects(key);
-      const canWait = large && Boolean(objects?.deployment?.replicas);
-      // After a takeover, a report may come before its revision's turn. One that has pods keeps
-      // them meanwhile, and is reported on again in a second.
-      if (!known && canWait) continue;
-      const revision = known ?? this.refresh(key, true);
-      if (!revision) {
-        this.#tally.unusedStats.add('unknown-revision');
-        continue;
-      }
-      if (!revision.onActivatorStat(message.stat))
-        this.#tally.unusedStats.add('too-many-activators');
-      if (canWait) this.#dirty.add(key);
-      else this.#decide(revision);
+    if (!this.#sweeper) return;
+    const at = this.#runtime.clock.now();
+    for (const { stat, ...name } of messages) {
+      const key = keyOf(name);
+      let workload = this.#workloads.get(key);
+      // After a takeover, one message may name thousands of workloads that await their first
+      // reconcile. Those with pods keep them meanwhile, and are reported on again in a second.
+      if (!workload && messages.length > PER_TURN && this.#hasReplicas(key)) continue;
+      workload ??= this.#sync(key, true);
+      const { podName: activator, timestamp: stamp } = stat;
+      if (workload)
+        this.#queueSample(workload, { kind: 'report', activator, traffic: stat, stamp, at });
+      else this.#metrics.unusedStats.add('unknown-revision');
     }
-  }
-
-  refresh(key: string, inBulk = false): Revision | undefined {
-    if (!this.#sweeper) return undefined;
-    const { caches, configuration } = this.#parts;
-    const objects = caches.objects(key);
-    const ours =
-      objects && !objects.pa.deleting && isOurClass(objects.pa.annotations) && this.#role.owns(key);
-    let revision = this.#revisions.get(key);
-    if (revision && (!ours || revision.objects.pa.uid !== objects.pa.uid)) {
-      this.#drop(revision);
-      revision = undefined;
-    }
-    if (!ours) return undefined;
-    const known = revision?.problems ?? [];
-    revision ??= new Revision(objects, configuration.current, this.#around, inBulk);
-    revision.update(objects, configuration.current);
-    this.#revisions.set(key, revision);
-    if (revision.problems !== known) this.#warn(key, newProblems(revision.problems, known));
-    this.#decide(revision);
-    return revision;
   }
 
   *summaries(): Iterable<RevisionSummary> {
-    for (const revision of this.#revisions.values()) {
-      if (revision.plan) yield revision.summary(revision.plan);
+    for (const workload of this.#workloads.values()) {
+      if (workload.plan) yield workload.summary(workload.plan);
     }
   }
 
   detail(key: string): RevisionDetail | undefined {
-    const revision = this.#revisions.get(key);
-    if (!revision?.plan) return undefined;
+    const workload = this.#workloads.get(key);
+    if (!workload?.plan) return undefined;
     return {
-      ...revision.summary(revision.plan),
-      origins: settingOrigins(this.#parts.configuration.current, revision.objects.pa),
-      problems: revision.problems,
+      ...workload.summary(workload.plan),
+      origins: settingOrigins(this.#parts.configuration.current, workload.objects.subject),
+      problems: workload.problems,
       scrape: this.#parts.scraper.report(key),
-      lastFailure: revision.lastFailure,
-      history: revision.history.points(),
+      lastFailure: workload.lastFailure,
+      history: workload.history.points(),
     };
   }
 
-  #sweep(): void {
+  #reconcile(workload: Workload): void {
+    const { scraper } = this.#parts;
     const now = this.#runtime.clock.now();
-    for (const { key, plan } of this.#awake) {
-      if ((plan?.lookAgainAt ?? 0) <= now) this.#dirty.add(key);
+
+    // Observe.
+    const view = workload.view(this.#shadow?.counts(workload, now) ?? workload.counts, now);
+    const memory = (workload.memory ??= createMemory(view, now));
+    observe(memory, view, workload.samples.splice(0), now);
+
+    // Decide.
+    const plan = decide(memory, view, now);
+
+    // Record.
+    this.#metrics.countDecision(workload.plan, plan, now - workload.decidedAt);
+    if (workload.plan?.scrape && !plan.scrape) workload.scrapeHealth.clear();
+    workload.plan = plan;
+    workload.decidedAt = now;
+    const { load, want, reason } = plan;
+    workload.history.record({ at: now, load, want, ready: view.fleet.ready, reason });
+    if (plan.decideAgainAt === undefined) this.#scheduled.delete(workload);
+    else this.#scheduled.add(workload);
+    if (plan.scrape) scraper.watch(workload);
+    else scraper.pause(workload.key);
+    const writes = workload.adapter.record(plan, now);
+
+    // Queue the writes.
+    if (!this.#shadow) {
+      const scale = this.#scaler.writeFor(workload, plan, now);
+      workload.writes = scale ? [scale, ...writes] : writes;
+      this.#writer.queue(workload);
     }
-    this.#role.tick();
-    this.#sweptAt = now;
+    this.#notices.announceChanges(workload, plan);
   }
 
-  #decide(revision: Revision): void {
-    const { scraper } = this.#parts;
-    if (!this.#sweeper) return;
+  #visit(key: string, inBulk: boolean): void {
     try {
-      const plan = this.#tally.decide(revision);
-      if (plan.lookAgainAt === undefined) this.#awake.delete(revision);
-      else this.#awake.add(revision);
-      if (plan.scrape) scraper.watch(revision);
-      else scraper.pause(revision.key);
-      this.#role.apply(revision, plan);
+      const workload = this.#sync(key, inBulk);
+      if (workload) this.#reconcile(workload);
     } catch (error) {
-      // One revision's trouble must not stop the others from scaling.
-      this.#tally.faults.add();
-      const fields = { revision: revision.key, error: messageOf(error) };
+      // One workload's trouble must not stop the others from scaling.
+      this.#metrics.faults.add();
+      const fields = { revision: key, error: messageOf(error) };
       this.#runtime.log.failure('a decision threw', 'bug', fields);
     }
   }
 
-  #drop(revision: Revision): void {
-    this.#revisions.delete(revision.key);
-    this.#awake.delete(revision);
-    this.#parts.scraper.forget(revision.key);
-    this.#role.forget(revision);
+  /** Brings the key's entry in the map up to date with the caches and the Leases. */
+  #sync(key: string, inBulk: boolean): Workload | undefined {
+    const config = this.#parts.configuration.current;
+    const kinds = this.#parts.owns(key) ? this.#parts.kinds : [];
+    const known = this.#workloads.get(key);
+    if (known) {
+      const objects = kinds.length > 0 ? known.kind.find(key) : undefined;
+      if (objects?.subject.uid === known.objects.subject.uid) {
+        known.update(objects, config);
+        return known;
+      }
+      this.#drop(known);
+    }
+    for (const kind of kinds) {
+      const objects = kind.find(key);
+      if (!objects) continue;
+      const workload = new Workload(this.#deps, kind, objects, config, inBulk);
+      this.#workloads.set(key, workload);
+      return workload;
+    }
+    return undefined;
   }
 
-  #warn(revision: string, problems: readonly Problem[]): void {
-    for (const { key, message } of problems) {
-      // A typo in a shared template would otherwise be a line per revision.
-      this.#runtime.log.failure('an annotation has a problem', key, { revision, problem: message });
+  #drop(workload: Workload): void {
+    this.#workloads.delete(workload.key);
+    this.#scheduled.delete(workload);
+    this.#parts.scraper.forget(workload.key);
+    this.#writer.forget(workload.key);
+    workload.adapter.close();
+  }
+
+  #hasReplicas(key: string): boolean {
+    return this.#parts.kinds.some((kind) => kind.find(key)?.deployment?.replicas);
+  }
+
+  #queueSample(workload: Workload, sample: Sample): void {
+    if (workload.samples.push(sample) > MAX_QUEUED_SAMPLES) {
+      workload.samples.shift();
+      this.#metrics.unusedStats.add('queue-full');
     }
+    // At zero, a sample is a request that waits for a pod.
+    this.#dirty.add(workload.key, workload.objects.deployment?.replicas ? 'single' : 'urgent');
+  }
+
+  /** The workload, unless its plan may be outdated. In that case a reconcile is on its way. */
+  #ifCurrent(key: string): Workload | undefined {
+    const workload = this.#workloads.get(key);
+    const dueAt = Math.max(workload?.plan?.decideAgainAt ?? Infinity, workload?.decidedAt ?? 0);
+    const overdue = this.#runtime.clock.now() > dueAt + 2 * SWEEP_MS;
+    return overdue || this.#dirty.has(key) ? undefined : workload;
+  }
+
+  #sweep(): void {
+    const now = this.#runtime.clock.now();
+    for (const { key, plan } of this.#scheduled) {
+      if ((plan?.decideAgainAt ?? 0) <= now) this.#dirty.add(key, 'single');
+    }
+    this.#notices.announceConfigProblems(this.#parts.configuration);
+    this.#sweptAt = now;
   }
 }

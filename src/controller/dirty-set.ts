@@ -1,14 +1,18 @@
 import type { Clock, Timer } from '../runtime/clock.ts';
 
-// A few milliseconds of work, after which sockets get their turn.
+// A few milliseconds of reconciles, after which the event loop serves its sockets.
 export const PER_TURN = 200;
 
-/** Keys to look at soon. However often one is added, it is looked at once. */
+/** Keys to reconcile soon. However often one is added, it is visited once. */
 export class DirtySet {
   readonly #clock: Clock;
   readonly #visit: (key: string, inBulk: boolean) => void;
-  readonly #single = new Set<string>();
-  readonly #bulk = new Set<string>();
+  /** In the order in which they are visited. */
+  readonly #keys = {
+    urgent: new Set<string>(),
+    single: new Set<string>(),
+    bulk: new Set<string>(),
+  };
   #scheduled = false;
   #timer: Timer | undefined;
 
@@ -17,20 +21,18 @@ export class DirtySet {
     this.#visit = visit;
   }
 
-  /** Goes before everything that was added in bulk. */
-  add(key: string): void {
-    this.#single.add(key);
-    this.#schedule();
+  has(key: string): boolean {
+    const { urgent, single, bulk } = this.#keys;
+    return urgent.has(key) || single.has(key) || bulk.has(key);
   }
 
-  addBulk(keys: Iterable<string>): void {
-    for (const key of keys) this.#bulk.add(key);
+  add(key: string, priority: 'urgent' | 'single' | 'bulk'): void {
+    this.#keys[priority].add(key);
     this.#schedule();
   }
 
   clear(): void {
-    this.#single.clear();
-    this.#bulk.clear();
+    for (const keys of Object.values(this.#keys)) keys.clear();
     this.#timer?.cancel();
   }
 
@@ -41,19 +43,21 @@ export class DirtySet {
   }
 
   #drain(): void {
+    const { urgent, single, bulk } = this.#keys;
     let left = PER_TURN;
-    for (const keys of [this.#single, this.#bulk]) {
+    for (const keys of [urgent, single, bulk]) {
       for (const key of keys) {
         if (left-- === 0) {
           this.#timer = this.#clock.after(0, () => this.#drain());
           return;
         }
-        this.#single.delete(key);
-        this.#visit(key, this.#bulk.delete(key));
+        urgent.delete(key);
+        single.delete(key);
+        this.#visit(key, bulk.delete(key));
       }
     }
     this.#scheduled = false;
-    // A visit in the second loop may have added to the first.
-    if (this.#single.size > 0) this.#schedule();
+    // A visit may have added to a set that was already drained.
+    if (urgent.size + single.size > 0) this.#schedule();
   }
 }

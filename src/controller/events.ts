@@ -13,6 +13,12 @@ export interface Notice {
   readonly topic?: string;
 }
 
+export const warning = (reason: string, message: string): Notice => ({
+  type: 'Warning',
+  reason,
+  message,
+});
+
 const REPEAT_MS = { Normal: 60_000, Warning: 600_000 };
 // Each type has its own allowance, so that a wave of scaling cannot crowd out a warning.
 const BURST = 10;
@@ -29,17 +35,24 @@ export class Events {
   readonly #runtime: Runtime;
   readonly #api: KubeApi;
   readonly #podName: string;
+  readonly #writeSignal: (key: string) => AbortSignal | undefined;
   readonly #sentAt = new LRUCache<string, number>({ max: MAX_REMEMBERED });
-  /** When each allowance will be whole again. */
+  /** When each allowance will be full again. */
   readonly #fullAt = { Normal: 0, Warning: 0 };
   readonly #outcomes: LabelledCounter<'sent' | 'dropped' | 'failed'>;
   #inFlight = 0;
   #serial = 0;
 
-  constructor(runtime: Runtime, api: KubeApi, podName: string) {
+  constructor(
+    runtime: Runtime,
+    api: KubeApi,
+    podName: string,
+    writeSignal: (key: string) => AbortSignal | undefined,
+  ) {
     this.#runtime = runtime;
     this.#api = api;
     this.#podName = podName;
+    this.#writeSignal = writeSignal;
     this.#outcomes = runtime.metrics.counterBy({
       name: 'tidegate_events_total',
       help: 'Kubernetes Events. Repeats and those past the rate limit are dropped.',
@@ -48,7 +61,14 @@ export class Events {
     });
   }
 
-  emit(resource: ResourceName, object: ObjectView, notice: Notice, permit: AbortSignal): void {
+  /** Only the holder of a key's Lease emits Events for it. */
+  mayEmit(key: string): boolean {
+    return this.#writeSignal(key) !== undefined;
+  }
+
+  emit(key: string, resource: ResourceName, object: ObjectView, notice: Notice): void {
+    const signal = this.#writeSignal(key);
+    if (!signal) return;
     const now = this.#runtime.clock.now();
     if (!this.#admit(`${object.uid} ${notice.topic ?? notice.reason}`, notice.type, now)) {
       this.#outcomes.add('dropped');
@@ -78,13 +98,7 @@ export class Events {
     };
     this.#inFlight++;
     void this.#api
-      .call({
-        lane: 'status',
-        method: 'POST',
-        path: pathOf(EVENTS, namespace),
-        body,
-        signal: permit,
-      })
+      .call({ lane: 'status', method: 'POST', path: pathOf(EVENTS, namespace), body, signal })
       .then((result) => {
         this.#inFlight--;
         this.#outcomes.add(result.ok ? 'sent' : 'failed');

@@ -1,5 +1,4 @@
-import type { Reason } from '../autoscaler/plan.ts';
-import { REASONS } from '../autoscaler/reasons.ts';
+import { type Reason, REASONS } from '../autoscaler/reasons.ts';
 import type { HistoryPoint } from './snapshot.ts';
 
 // Ten minutes of changing load, in 2.4 KB. An unchanged step takes no room.

@@ -1,10 +1,10 @@
 import type { PodView } from '../kube/views.ts';
 import type { ReadyPod } from '../scraper/target.ts';
-import type { PodCounts } from './snapshot.ts';
+import type { PodsByState } from './snapshot.ts';
 
 const NONE: readonly ReadyPod[] = [];
 
-/** One revision's pods. A change costs the same however many there are. */
+/** One workload's pods. A change costs the same however many there are. */
 export class PodGroup {
   readonly #ready = new Map<string, ReadyPod>();
   readonly #others = { 'not-ready': 0, pending: 0, terminating: 0 };
@@ -24,7 +24,7 @@ export class PodGroup {
     return this.#unready;
   }
 
-  get counts(): PodCounts {
+  get counts(): PodsByState {
     const { 'not-ready': running, pending, terminating } = this.#others;
     return { ready: this.ready, notReady: running + pending + terminating, pending, terminating };
   }
@@ -45,11 +45,11 @@ export class PodGroup {
   }
 }
 
-export const NO_PODS = new PodGroup();
+const NO_PODS = new PodGroup();
 
-export const groupKey = (pod: PodView): string => `${pod.namespace}/${pod.revision}`;
+export const groupKey = (pod: PodView): string => `${pod.namespace}/${pod.group}`;
 
-/** Pods by namespace and revision label. A group goes with its last pod. */
+/** Pods by namespace and group label. A group is removed with its last pod. */
 export class PodIndex {
   readonly #groups = new Map<string, PodGroup>();
 

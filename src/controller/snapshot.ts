@@ -1,9 +1,10 @@
 // What the controller shows to /metrics, the status API and `explain`. All of it is plain JSON.
-import type { Reason, Sizing, SksMode } from '../autoscaler/plan.ts';
+import type { Sizing } from '../autoscaler/plan.ts';
+import type { Reason } from '../autoscaler/reasons.ts';
 import type { Problem, RevisionSettings, SettingOrigin } from '../config/types.ts';
 import type { ScrapeReport } from '../scraper/target.ts';
 
-export interface PodCounts {
+export interface PodsByState {
   readonly ready: number;
   readonly notReady: number;
   readonly pending: number;
@@ -17,14 +18,15 @@ export interface RevisionSummary {
   readonly service: string;
   readonly configuration: string;
   readonly settings: RevisionSettings;
-  readonly pods: PodCounts;
+  readonly pods: PodsByState;
   /** The Deployment's count. In shadow, this is the live autoscaler's answer. */
   readonly replicas: number | undefined;
   /** Our answer. It keeps its last value while there is no data. */
   readonly want: number | undefined;
   readonly reason: Reason;
   readonly until: number | undefined;
-  readonly mode: SksMode;
+  /** `Proxy` if requests go through the activator. */
+  readonly mode: 'Serve' | 'Proxy';
   readonly sizing: Sizing | undefined;
 }
 

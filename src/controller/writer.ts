@@ -1,67 +1,67 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Plan } from '../autoscaler/plan.ts';
 import type { ApiFailure } from '../kube/api.ts';
-import type { DeploymentView } from '../kube/views.ts';
 import type { Timer } from '../runtime/clock.ts';
 import { KeyedQueue, type Outcome, RETRY } from '../runtime/keyed-queue.ts';
-import type { Counter, LabelledCounter } from '../runtime/metrics.ts';
+import type { LabelledCounter } from '../runtime/metrics.ts';
 import type { Runtime } from '../runtime/runtime.ts';
-import type { ObjectWriter } from './object-writer.ts';
-import type { Revision } from './revision.ts';
-import { type Kind, KINDS, NEEDED, type Write } from './writes.ts';
+import { warning } from './events.ts';
+import type { Urgency, Write } from './kind.ts';
+import type { Workload } from './workload.ts';
 
 // Most urgent first, with how many writes may be running when one of that urgency starts.
-const SCALING = { wake: 32, up: 24, mode: 16, down: 12, create: 12, chore: 8 };
-const REPORTING = { status: 8, metric: 4, 'metric-status': 2 };
-// No answer may put a revision out of action for longer.
+const SCALING_SLOTS = { wake: 32, up: 24, routing: 16, down: 12, create: 12, routine: 8 };
+const STATUS_SLOTS = { status: 8, low: 4, lowest: 2 };
+const SCALING_ORDER: readonly string[] = Object.keys(SCALING_SLOTS);
+const STATUS_ORDER: readonly string[] = Object.keys(STATUS_SLOTS);
+// No Retry-After may stop a workload's writes for longer.
 const MAX_RETRY_AFTER_MS = 30_000;
-// After a storm of wake-ups the API server is busy making their pods.
-const AFTER_STORM_MS = 2000;
-const rank = <T extends object>(order: T, name: keyof T & string): number =>
-  Object.keys(order).indexOf(name);
+// After more wake-ups than can be sent at once, the API server is busy creating their pods.
+const STATUS_PAUSE_MS = 2000;
 
 export interface WriterOptions {
-  readonly objects: ObjectWriter;
-  /** Decides again on the latest objects. Undefined if the revision is no longer ours. */
-  refresh(key: string): Revision | undefined;
-  /** Defined while we hold the Lease for the key. */
-  permit(key: string): AbortSignal | undefined;
-  onScaled(revision: Revision, from: number, plan: Plan): void;
-  onFailure(revision: Revision, message: string): void;
-  /** Another writer keeps overwriting the revision's replicas. */
-  onConflict(revision: Revision, message: string): void;
+  /** Every kind of write but the scale. */
+  readonly kinds: readonly string[];
+  writeSignal(key: string): AbortSignal | undefined;
+  /** The workload, unless its plan may be outdated. A reconcile then queues its writes again. */
+  ifCurrent(key: string): Workload | undefined;
+  /** Asks for a later reconcile of the key. */
+  mark(key: string): void;
 }
 
-const jobOf = (kind: Kind, revision: Revision): string => `${kind} ${revision.key}`;
+const isStatus = (urgency: Urgency): boolean => urgency in STATUS_SLOTS;
 
-/** Queues what each plan needs written. Status has its own queue, so scaling never waits for it. */
+/**
+ * Sends the writes of each workload's newest plan, and decides nothing. Status has its own
+ * queue, so scaling never waits for it.
+ */
 export class Writer {
   readonly #runtime: Runtime;
   readonly #options: WriterOptions;
+  readonly #kinds: readonly string[];
   readonly #scaling: KeyedQueue<string>;
-  readonly #reporting: KeyedQueue<string>;
-  readonly #written: LabelledCounter<Kind>;
-  readonly #failed: LabelledCounter<Kind>;
-  readonly #overwritten: Counter;
-  #storm: Timer | undefined;
+  readonly #status: KeyedQueue<string>;
+  readonly #written: LabelledCounter<string>;
+  readonly #failed: LabelledCounter<string>;
+  #statusPause: Timer | undefined;
 
   constructor(runtime: Runtime, options: WriterOptions) {
     this.#runtime = runtime;
     this.#options = options;
+    this.#kinds = [...new Set(['scale', ...options.kinds])];
     this.#scaling = new KeyedQueue(runtime, {
-      slots: Object.values(SCALING),
+      slots: Object.values(SCALING_SLOTS),
       backoff: { firstMs: 200, maxMs: 10_000 },
       work: (job) => this.#work(job).finally(() => this.#afterScaling()),
     });
-    this.#reporting = new KeyedQueue(runtime, {
-      slots: Object.values(REPORTING),
+    this.#status = new KeyedQueue(runtime, {
+      slots: Object.values(STATUS_SLOTS),
       backoff: { firstMs: 500, maxMs: 30_000 },
       work: (job) => this.#work(job),
-      // In a storm of wake-ups, the API server's time is better spent on them.
-      isPaused: () => this.#storm !== undefined || this.#wakesWaiting,
+      // While wake-ups wait, the API server's time is better spent on them.
+      isPaused: () => this.#statusPause !== undefined || this.#wakesWaiting,
     });
     const { metrics } = runtime;
-    const byKind = { label: 'kind', values: KINDS };
+    const byKind = { label: 'kind', values: this.#kinds };
     this.#written = metrics.counterBy({
       name: 'tidegate_writes_total',
       help: 'Writes for revisions that the API server took.',
@@ -72,10 +72,6 @@ export class Writer {
       help: 'Writes for revisions that failed, and will be tried again if still needed.',
       ...byKind,
     });
-    this.#overwritten = metrics.counter({
-      name: 'tidegate_replicas_overwritten_total',
-      help: 'Pod counts that tidegate set and another writer changed.',
-    });
     metrics.gaugeBy(
       {
         name: 'tidegate_write_queue_length',
@@ -83,148 +79,93 @@ export class Writer {
         label: 'queue',
         values: ['scaling', 'status'],
       },
-      (queue) => (queue === 'scaling' ? this.#scaling : this.#reporting).size,
+      (queue) => (queue === 'scaling' ? this.#scaling : this.#status).size,
     );
   }
 
+  /** When the write that has run the longest began. */
   get busySince(): number {
-    return Math.min(this.#scaling.busySince ?? Infinity, this.#reporting.busySince ?? Infinity);
+    return Math.min(this.#scaling.busySince ?? Infinity, this.#status.busySince ?? Infinity);
   }
 
-  schedule(revision: Revision, plan: Plan): void {
-    const { deployment, sks } = revision.objects;
-    if (deployment) this.#observeReplicas(revision, deployment);
-    if (deployment && this.#due('scale', revision, plan)) {
-      const change = (plan.replicas ?? 0) < deployment.replicas ? 'down' : 'up';
-      const urgency = deployment.replicas === 0 ? 'wake' : change;
-      this.#scaling.add(jobOf('scale', revision), rank(SCALING, urgency));
-      // A request is waiting, so the rest must not compete. The write brings another decision.
-      if (urgency === 'wake' && this.#scaling.isUntried(jobOf('scale', revision))) return;
+  /** A job is only a name. What it sends is looked up when it starts. */
+  queue({ key, writes }: Workload): void {
+    for (const { kind, urgency } of writes) {
+      const job = `${kind} ${key}`;
+      if (isStatus(urgency)) this.#status.add(job, STATUS_ORDER.indexOf(urgency));
+      else this.#scaling.add(job, SCALING_ORDER.indexOf(urgency));
+      // A request is waiting, so the rest must not compete. The write brings another reconcile.
+      if (urgency === 'wake' && this.#scaling.isUntried(job)) return;
     }
-    if (NEEDED.sks(revision, plan)) {
-      // Someone is waiting for a revision made just now, so it passes an inherited backlog.
-      const routine = sks || revision.inherited ? 'chore' : 'create';
-      const urgency = sks && sks.spec.mode !== plan.mode ? 'mode' : routine;
-      this.#scaling.add(jobOf('sks', revision), rank(SCALING, urgency));
-    }
-    this.#report('status', revision, plan);
-    if (!this.#report('metric', revision, plan)) this.#report('metric-status', revision, plan);
   }
 
-  forget(revision: Revision): void {
-    for (const kind of KINDS) {
-      this.#scaling.remove(jobOf(kind, revision));
-      this.#reporting.remove(jobOf(kind, revision));
+  forget(key: string): void {
+    for (const kind of this.#kinds) {
+      this.#scaling.remove(`${kind} ${key}`);
+      this.#status.remove(`${kind} ${key}`);
     }
-    this.#reporting.wake();
+    this.#status.wake();
   }
 
   async stop(): Promise<void> {
-    await Promise.all([this.#scaling.stop(), this.#reporting.stop()]);
-    this.#storm?.cancel();
+    await Promise.all([this.#scaling.stop(), this.#status.stop()]);
+    this.#statusPause?.cancel();
   }
 
   get #wakesWaiting(): boolean {
-    return this.#scaling.hasWaiting(rank(SCALING, 'wake'));
+    return this.#scaling.hasWaiting(SCALING_ORDER.indexOf('wake'));
   }
 
   #afterScaling(): void {
-    if (!this.#wakesWaiting) return this.#reporting.wake();
-    this.#storm?.cancel();
-    this.#storm = this.#runtime.clock.after(AFTER_STORM_MS, () => {
-      this.#storm = undefined;
-      this.#reporting.wake();
+    if (!this.#wakesWaiting) return this.#status.wake();
+    this.#statusPause?.cancel();
+    this.#statusPause = this.#runtime.clock.after(STATUS_PAUSE_MS, () => {
+      this.#statusPause = undefined;
+      this.#status.wake();
     });
   }
 
-  #observeReplicas(revision: Revision, { replicas, scaledBy }: DeploymentView): void {
-    const now = this.#runtime.clock.now();
-    if (!revision.conflict.observe(replicas, now)) return;
-    this.#overwritten.add();
-    if (!revision.conflict.active) return;
-    const writer = scaledBy ? `field manager "${scaledBy}"` : 'field manager unknown';
-    const message = `Another writer (${writer}) keeps changing the Deployment's replicas, last to ${replicas}. Our writes are backing off.`;
-    revision.lastFailure = { at: now, message };
-    const fields = { revision: revision.key, manager: scaledBy };
-    this.#runtime.log.failure('another writer keeps changing replicas', 'conflict', fields);
-    this.#options.onConflict(revision, message);
-  }
-
-  /** The write that is needed, unless it has to wait. A later decision then asks again. */
-  #due(kind: Kind, revision: Revision, plan: Plan): Write | undefined {
-    const write = NEEDED[kind](revision, plan);
-    if (write?.part !== 'scale') return write;
-    const now = this.#runtime.clock.now();
-    return revision.conflict.delays(write.target.replicas, write.value, now) ? undefined : write;
-  }
-
-  /** Queues the write if it is needed, and says whether it is queued. */
-  #report(kind: keyof typeof REPORTING, revision: Revision, plan: Plan): boolean {
-    // Behind a backlog, working out each write again would cost more than the decisions.
-    if (this.#reporting.size > 0 && this.#reporting.isWaiting(jobOf(kind, revision))) return true;
-    if (!NEEDED[kind](revision, plan)) return false;
-    this.#reporting.add(jobOf(kind, revision), rank(REPORTING, kind));
-    return true;
-  }
-
-  /** A job is only a name. What it writes comes from the plan as it is now. */
   async #work(job: string): Promise<Outcome> {
-    const [kind, key] = job.split(' ') as [Kind, string];
-    const signal = this.#options.permit(key);
-    const revision = signal && this.#options.refresh(key);
-    const plan = revision?.plan;
-    const write = plan && this.#due(kind, revision, plan);
-    if (!signal || !write) return 'done';
+    const [kind, key] = job.split(' ') as [string, string];
+    const options = this.#options;
+    const newest = (): Write | undefined =>
+      options.ifCurrent(key)?.writes.find((write) => write.kind === kind);
+    const [signal, workload, write] = [options.writeSignal(key), options.ifCurrent(key), newest()];
+    if (!signal || !workload || !write) return 'done';
 
-    if (write.part === 'scale') {
-      revision.conflict.onSending(write.target.replicas, write.value, this.#runtime.clock.now());
-    }
-    const result = await this.#options.objects.send(write, revision.objects.pa, {
-      lane: kind in REPORTING ? 'status' : 'scale',
+    // A request may wait for seconds, as after a 429, so this is checked again before it is sent.
+    const guard = (): boolean => {
+      if (options.writeSignal(key) !== signal) return false;
+      const plan = options.ifCurrent(key)?.plan;
+      return !write.stillWanted || (plan !== undefined && write.stillWanted(plan));
+    };
+    const result = await write.send({
+      lane: isStatus(write.urgency) ? 'status' : 'scale',
       signal,
-      guard: () => this.#options.permit(key) === signal && this.#stillWanted(write, revision),
+      guard,
     });
-    if (!result.ok) return this.#retry(kind, revision, result);
+    if (!result.ok) return this.#retry(kind, workload, result);
     this.#written.add(kind);
-    if (write.part === 'scale') {
-      revision.conflict.onApplied();
-      this.#options.onScaled(revision, write.target.replicas, plan);
-    }
-    // If a webhook or a schema undoes the write, repeating it at once would be a hot loop.
-    const after = this.#options.refresh(key);
-    const next = after?.plan && NEEDED[kind](after, after.plan);
-    return isDeepStrictEqual(next?.value, write.value) ? RETRY : 'done';
+    if (!isDeepStrictEqual(newest()?.value, write.value)) return 'done';
+    // A webhook, a schema or another writer undid the write. Repeating it at once would be a hot loop.
+    options.mark(key);
+    return RETRY;
   }
 
-  /** A 429 can hold a request for seconds. Counts and the way out of Proxy are asked about again. */
-  #stillWanted(write: Write, revision: Revision): boolean {
-    const latest = (): Plan | undefined => this.#options.refresh(revision.key)?.plan;
-    if (write.part === 'scale') {
-      const { replicas, reason } = latest() ?? {};
-      if (replicas === undefined) return false;
-      if (write.value < write.target.replicas) return replicas <= write.value;
-      // Load that has eased a little is no reason to hold back pods, but a new limit is.
-      const capped = reason === 'max-scale' || reason === 'pinned';
-      return capped ? replicas >= write.value : replicas > write.target.replicas;
-    }
-    const serves = write.part === 'spec' && 'mode' in write.value && write.value.mode === 'Serve';
-    return !serves || latest()?.mode === 'Serve';
-  }
-
-  #retry(kind: Kind, revision: Revision, failure: ApiFailure): Outcome {
+  #retry(kind: string, workload: Workload, failure: ApiFailure): Outcome {
     const { status, message, retryAfterMs = 0 } = failure;
     if (failure.unsent) return { retryAfterMs };
     this.#failed.add(kind);
-    revision.lastFailure = { at: this.#runtime.clock.now(), message: `${kind} write: ${message}` };
-    // These are races with a deletion, and the watch is about to say so.
-    const going = status === 404 || /being terminated/.test(message);
-    if (!going) {
-      const fields = { revision: revision.key, status, cause: message };
+    workload.noteFailure(`${kind} write: ${message}`);
+    // These are races with a deletion, which the watch is about to report.
+    const deleted = status === 404 || /being terminated/.test(message);
+    if (!deleted) {
+      const fields = { revision: workload.key, status, cause: message };
       this.#runtime.log.failure('a write failed; trying again', `${kind} ${status}`, fields);
     }
-    // A sick API server would not take an Event either.
-    const refused = status >= 400 && status < 429 && !going && status !== 409;
-    if (refused) this.#options.onFailure(revision, revision.lastFailure.message);
+    // An API server that is overloaded or failing would not take an Event either.
+    const refused = status >= 400 && status < 429 && !deleted && status !== 409;
+    if (refused) workload.emitEvent(warning('WriteFailed', `${kind} write: ${message}`));
     return { retryAfterMs: Math.min(retryAfterMs, MAX_RETRY_AFTER_MS) };
   }
 }

@@ -83,6 +83,10 @@ export class Informer<T extends ObjectView> {
     });
   }
 
+  get resource(): Resource<T> {
+    return this.#options.resource;
+  }
+
   /** The first list is complete. Changes are reported before that, page by page. */
   get synced(): boolean {
     return this.#synced;

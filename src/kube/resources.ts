@@ -18,20 +18,11 @@ export function pathOf(resource: ResourceName, namespace?: string, name?: string
   return `/${root}/${resource.apiVersion}${scope}/${resource.plural}${object}`;
 }
 
-const AUTOSCALING = 'autoscaling.internal.knative.dev/v1alpha1';
-
 export const CONFIG_MAPS: Resource<views.ConfigMapView> = {
   apiVersion: 'v1',
   kind: 'ConfigMap',
   plural: 'configmaps',
   view: views.configMapView,
-};
-
-export const PODS: Resource<views.PodView> = {
-  apiVersion: 'v1',
-  kind: 'Pod',
-  plural: 'pods',
-  view: views.podView,
 };
 
 export const DEPLOYMENTS: Resource<views.DeploymentView> = {
@@ -41,25 +32,5 @@ export const DEPLOYMENTS: Resource<views.DeploymentView> = {
   view: views.deploymentView,
 };
 
-export const POD_AUTOSCALERS: Resource<views.PodAutoscalerView> = {
-  apiVersion: AUTOSCALING,
-  kind: 'PodAutoscaler',
-  plural: 'podautoscalers',
-  view: views.podAutoscalerView,
-};
-
-export const METRICS: Resource<views.MetricView> = {
-  apiVersion: AUTOSCALING,
-  kind: 'Metric',
-  plural: 'metrics',
-  view: views.metricView,
-};
-
-export const SERVERLESS_SERVICES: Resource<views.SksView> = {
-  apiVersion: 'networking.internal.knative.dev/v1alpha1',
-  kind: 'ServerlessService',
-  plural: 'serverlessservices',
-  view: views.sksView,
-};
-
+export const PODS: ResourceName = { apiVersion: 'v1', kind: 'Pod', plural: 'pods' };
 export const EVENTS: ResourceName = { apiVersion: 'v1', kind: 'Event', plural: 'events' };

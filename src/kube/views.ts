@@ -1,23 +1,13 @@
 // A view is an object trimmed to the fields that tidegate uses. Informers ignore all other fields.
 import type { V1ConfigMap, V1Deployment } from '@kubernetes/client-node';
-import type { Condition, Routing, ScalerStatus } from '../autoscaler/plan.ts';
-import type { RevisionInput } from '../config/types.ts';
 
 export type Strings = Readonly<Record<string, string>>;
-
-export const REVISION_LABEL = 'serving.knative.dev/revision';
 
 export interface ObjectView {
   readonly namespace: string;
   readonly name: string;
   readonly uid: string;
   readonly resourceVersion: string;
-}
-
-export interface TargetRef {
-  readonly apiVersion: string;
-  readonly kind: string;
-  readonly name: string;
 }
 
 export interface ConfigMapView extends ObjectView {
@@ -31,7 +21,8 @@ export interface DeploymentView extends ObjectView {
 }
 
 export interface PodView extends ObjectView {
-  readonly revision: string;
+  /** The value of the label that says which workload the pod belongs to. */
+  readonly group: string;
   readonly state: 'ready' | 'not-ready' | 'pending' | 'terminating' | 'ended';
   readonly ip: string;
   readonly startedAt: number;
@@ -39,42 +30,14 @@ export interface PodView extends ObjectView {
   readonly lostReadiness: boolean;
 }
 
-export interface PodAutoscalerView extends ObjectView, RevisionInput {
-  readonly generation: number;
-  readonly deleting: boolean;
-  readonly labels: Strings;
-  readonly protocolType: string;
-  readonly target: TargetRef;
-  readonly status: ScalerStatus;
-}
-
-export interface SksSpec {
-  readonly mode: Routing['mode'];
-  readonly objectRef: TargetRef;
-  readonly protocolType: string;
-  readonly numActivators: number;
-}
-
-export interface SksView extends ObjectView {
-  /** The uid of the controlling owner, or empty. */
-  readonly owner: string;
-  readonly spec: SksSpec;
-  readonly routing: Routing;
-}
-
-export interface MetricSpec {
-  /** Nanoseconds, as on the wire. */
-  readonly stableWindow: number;
-  readonly panicWindow: number;
-  readonly scrapeTarget: string;
-}
-
-export interface MetricView extends ObjectView {
-  readonly owner: string;
-  readonly generation: number;
-  readonly spec: MetricSpec;
-  readonly observedGeneration: number;
-  readonly ready: Condition | undefined;
+export interface Condition {
+  readonly type: string;
+  readonly status: 'True' | 'False' | 'Unknown';
+  /** Empty when True. */
+  readonly reason: string;
+  readonly message: string;
+  /** `lastTransitionTime`: whole seconds, in epoch milliseconds. */
+  readonly since: number;
 }
 
 // The client's own types declare timestamps as Dates, but the wire carries strings.
@@ -86,7 +49,7 @@ interface RawCondition {
   lastTransitionTime?: string;
 }
 
-interface Raw<Spec = object, Status = object> {
+export interface Raw<Spec = object, Status = object> {
   metadata: {
     name: string;
     namespace?: string;
@@ -109,16 +72,7 @@ export function objectView(raw: unknown): ObjectView {
 
 const timeOf = (text: string | undefined): number => Date.parse(text ?? '') || 0;
 
-const ownerOf = (raw: Raw): string =>
-  raw.metadata.ownerReferences?.find((owner) => owner.controller)?.uid ?? '';
-
-const targetOf = (ref: Partial<TargetRef> = {}): TargetRef => ({
-  apiVersion: ref.apiVersion ?? '',
-  kind: ref.kind ?? '',
-  name: ref.name ?? '',
-});
-
-const conditionOf = (raw: RawCondition): Condition => ({
+export const conditionView = (raw: RawCondition): Condition => ({
   type: raw.type,
   status: raw.status === 'True' || raw.status === 'False' ? raw.status : 'Unknown',
   reason: raw.reason ?? '',
@@ -126,9 +80,9 @@ const conditionOf = (raw: RawCondition): Condition => ({
   since: timeOf(raw.lastTransitionTime),
 });
 
-function findCondition(raw: Raw, type: string): Condition | undefined {
+export function findCondition(raw: Raw, type: string): Condition | undefined {
   const found = raw.status?.conditions?.find((condition) => condition.type === type);
-  return found && conditionOf(found);
+  return found && conditionView(found);
 }
 
 export function configMapView(raw: unknown): ConfigMapView {
@@ -168,89 +122,17 @@ function podState(pod: RawPod): PodView['state'] {
 // The kubelet stamps a new pod's start and its first `Ready: False` together, in whole seconds.
 const FIRST_STATUS_MS = 1000; // Test: views.test.ts "has lost readiness"
 
-export function podView(raw: unknown): PodView {
+export function podView(raw: unknown, groupLabel: string): PodView {
   const pod = raw as RawPod;
   const state = podState(pod);
   const readySince = findCondition(pod, 'Ready')?.since ?? 0;
   const startedAt = timeOf(pod.status?.startTime);
   return {
     ...objectView(raw),
-    revision: pod.metadata.labels?.[REVISION_LABEL] ?? '',
+    group: pod.metadata.labels?.[groupLabel] ?? '',
     state,
     ip: pod.status?.podIP ?? '',
     startedAt,
     lostReadiness: state === 'not-ready' && readySince - startedAt > FIRST_STATUS_MS,
-  };
-}
-
-type RawPodAutoscaler = Raw<
-  {
-    containerConcurrency: number;
-    reachability: string;
-    protocolType: string;
-    scaleTargetRef: Partial<TargetRef>;
-  },
-  Omit<ScalerStatus, 'conditions'>
->;
-
-export function podAutoscalerView(raw: unknown): PodAutoscalerView {
-  const { metadata, spec = {}, status = {} } = raw as RawPodAutoscaler;
-  return {
-    ...objectView(raw),
-    generation: metadata.generation ?? 0,
-    deleting: Boolean(metadata.deletionTimestamp),
-    labels: metadata.labels ?? {},
-    annotations: metadata.annotations ?? {},
-    containerConcurrency: spec.containerConcurrency ?? 0,
-    reachability: spec.reachability ?? '',
-    protocolType: spec.protocolType ?? '',
-    target: targetOf(spec.scaleTargetRef),
-    status: {
-      observedGeneration: status.observedGeneration ?? 0,
-      serviceName: status.serviceName ?? '',
-      metricsServiceName: status.metricsServiceName ?? '',
-      actualScale: status.actualScale,
-      desiredScale: status.desiredScale,
-      conditions: status.conditions?.map(conditionOf) ?? [],
-    },
-  };
-}
-
-export function sksView(raw: unknown): SksView {
-  const sks = raw as Raw<SksSpec, { serviceName: string; privateServiceName: string }>;
-  const { spec = {}, status = {} } = sks;
-  const mode = spec.mode === 'Serve' ? 'Serve' : 'Proxy';
-  const ready = findCondition(sks, 'Ready');
-  const proxied = findCondition(sks, 'ActivatorEndpointsPopulated');
-  return {
-    ...objectView(raw),
-    owner: ownerOf(sks),
-    spec: {
-      mode,
-      objectRef: targetOf(spec.objectRef),
-      protocolType: spec.protocolType ?? '',
-      numActivators: spec.numActivators ?? 0,
-    },
-    routing: {
-      mode,
-      serviceName: status.serviceName ?? '',
-      privateServiceName: status.privateServiceName ?? '',
-      ready: ready?.status === 'True' && status.observedGeneration === sks.metadata.generation,
-      message: ready?.message ?? '',
-      proxiedSince: proxied?.status === 'True' && proxied.since > 0 ? proxied.since : undefined,
-    },
-  };
-}
-
-export function metricView(raw: unknown): MetricView {
-  const metric = raw as Raw<MetricSpec>;
-  const { stableWindow = 0, panicWindow = 0, scrapeTarget = '' } = metric.spec ?? {};
-  return {
-    ...objectView(raw),
-    owner: ownerOf(metric),
-    generation: metric.metadata.generation ?? 0,
-    spec: { stableWindow, panicWindow, scrapeTarget },
-    observedGeneration: metric.status?.observedGeneration ?? 0,
-    ready: findCondition(metric, 'Ready'),
   };
 }

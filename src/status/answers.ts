@@ -1,5 +1,5 @@
 // The JSON that the status API sends. An unknown value is left out; times are epoch milliseconds.
-import type { Reason } from '../autoscaler/plan.ts';
+import type { Reason } from '../autoscaler/reasons.ts';
 import type { Problem, RevisionSettings } from '../config/types.ts';
 import type { RevisionDetail } from '../controller/snapshot.ts';
 import type { AddressabilityReport } from '../scraper/target.ts';

@@ -52,7 +52,7 @@ function load({ sizing, settings, pods }: RevisionDetail): string {
   const share = `${amount((100 * settings.target) / settings.capacityPerPod)}% of ${amount(settings.capacityPerPod)}`;
   const target = `The target is ${amount(settings.target)} per pod (${share})`;
   if (!sizing) return `${pods.ready > 0 ? 'Unknown' : 'None reported'}. ${target}.`;
-  const needed = counted(Math.ceil(sizing.stable / settings.target), 'pod');
+  const needed = counted(sizing.stablePods, 'pod');
   const unknown = sizing.fresh || pods.ready === 0 ? '' : ' The newest seconds are unknown.';
   const silent = ` No answer from ${counted(sizing.silentPods, 'pod')}, which cannot count as idle.`;
   const doubt = sizing.silentPods > 0 ? unknown + silent : unknown;

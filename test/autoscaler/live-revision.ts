@@ -1,3 +1,5 @@
+import type { Plan } from '../../src/autoscaler/plan.ts';
+import type { Sample, View } from '../../src/autoscaler/view.ts';
 import { DEFAULT_CONFIG } from '../../src/config/cluster.ts';
 import { resolveRevision } from '../../src/config/revision.ts';
 import type { RevisionSettings } from '../../src/config/types.ts';
@@ -14,6 +16,25 @@ export function settingsWith(overrides: Partial<RevisionSettings> = {}): Revisio
   const input = { annotations: {}, containerConcurrency: 10, reachability: 'Reachable' };
   return { ...resolveRevision(DEFAULT_CONFIG, input).settings, ...overrides };
 }
+
+/** An active workload with five ready pods behind a connected activator. */
+export const viewWith = (settings = {}, fleet = {}, rest: Partial<View> = {}): View => ({
+  settings: settingsWith(settings),
+  fleet: { ready: 5, unready: 0, replicas: 5, proxied: true, activatorLinked: true, ...fleet },
+  blocked: undefined,
+  scrapable: true,
+  initialized: true,
+  activation: {
+    phase: 'active',
+    since: 0,
+    timedOut: false,
+    proxiedSince: 0,
+    probePassedAt: undefined,
+  },
+  stale: false,
+  requested: undefined,
+  ...rest,
+});
 
 export const traffic = (concurrency: number, proxied = 0, requestsEach = 1) => ({
   concurrency,
@@ -81,7 +102,7 @@ export class LiveRevision {
     return (this.now - start) / 1000;
   }
 
-  tick() {
+  tick(onDecision = (_samples: Sample[], _plan: Plan) => {}) {
     const { cluster, load, requestsEach } = this;
     const now = (this.now += TICK_MS);
     const { ready } = cluster.pods;
@@ -89,13 +110,14 @@ export class LiveRevision {
     const proxied = cluster.throughActivator ? load : 0;
     const reports = now % 1000 === this.#phases.activator && proxied > 0 && !this.activatorSilent;
     const scrapes = now % 1000 === this.#phases.scrape && this.plan.scrape;
-    if (reports) cluster.sizer.recordActivator('a', traffic(load, 0, requestsEach), now, now);
-    if (scrapes && this.scrapeFails()) cluster.sizer.recordScrapeFailure(now);
+    if (reports) cluster.addReport(traffic(load, 0, requestsEach), now);
+    if (scrapes && this.scrapeFails()) cluster.samples.push({ kind: 'failed-scrape', at: now });
     else if (scrapes)
-      cluster.sizer.recordScrape(wholeScrape(traffic(load, proxied, requestsEach), ready), now);
-    const due = now >= (this.plan.lookAgainAt ?? Infinity) || ready !== cluster.pods.ready;
-    if (reports || scrapes || due || this.restless) cluster.decide(now);
+      cluster.addScrape(wholeScrape(traffic(load, proxied, requestsEach), ready), now);
+    const due = now >= (this.plan.decideAgainAt ?? Infinity) || ready !== cluster.pods.ready;
+    const decide = () => onDecision([...cluster.samples], cluster.decide(now));
+    if (reports || scrapes || due || this.restless) decide();
     // A pod that goes is an event too.
-    if (cluster.pods.ready < ready) cluster.decide(now);
+    if (cluster.pods.ready < ready) decide();
   }
 }

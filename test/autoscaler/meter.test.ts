@@ -1,66 +1,60 @@
 import { describe, expect, test } from 'vitest';
-import { Sizer } from '../../src/autoscaler/sizer.ts';
+import { decide } from '../../src/autoscaler/decide.ts';
+import { createMemory } from '../../src/autoscaler/memory.ts';
+import { observe } from '../../src/autoscaler/observe.ts';
 import { wholeScrape } from '../../src/protocol/stat.ts';
-import { EPOCH, settingsWith, traffic } from './live-revision.ts';
+import { EPOCH, traffic, viewWith } from './live-revision.ts';
 
 const UNSCRAPED = { targetBurstCapacity: -1, scraped: false };
 
-/** A Sizer with times in seconds since the start. */
-function sizerWith(overrides = {}, fleetOverrides = {}) {
-  const settings = settingsWith(overrides);
-  const fleet = {
-    ready: 5,
-    unready: 0,
-    replicas: 5,
-    mode: 'Proxy',
-    activatorLinked: true,
-    ...fleetOverrides,
-  };
-  const sizer = new Sizer(settings, fleet as never, EPOCH);
+/** One workload's memory, with times in seconds since the start. */
+function workloadWith(overrides = {}, fleet = {}) {
+  const view = viewWith(overrides, fleet);
+  const memory = createMemory(view, EPOCH);
   const ms = (second) => EPOCH + Math.round(second * 1000);
-  const size = (at) => sizer.size(settings, fleet as never, ms(at));
+  const plan = (second, ...samples) => {
+    const at = ms(second);
+    observe(
+      memory,
+      view,
+      samples.map((sample) => ({ ...sample, at })),
+      at,
+    );
+    return decide(memory, view, at);
+  };
   return {
-    sizer,
-    size,
-    lost: (at) => sizer.activatorLost(ms(at)),
-    fail: (at) => sizer.recordScrapeFailure(ms(at)),
-    report: (at, load, source = 'a', stamp = at) => {
-      sizer.recordActivator(
-        source,
-        typeof load === 'number' ? traffic(load) : load,
-        ms(stamp),
-        ms(at),
-      );
-      size(at);
-      return sizer.load;
+    plan,
+    size: (at) => plan(at).sizing,
+    lost: (at) => plan(at) && memory.load.reading.unreportedAt !== undefined,
+    fail: (at) => plan(at, { kind: 'failed-scrape' }),
+    report: (at, load, activator = 'a', stampAt = at) => {
+      const figures = typeof load === 'number' ? traffic(load) : load;
+      const stamp = Math.floor(ms(stampAt) / 1000);
+      return plan(at, { kind: 'report', activator, traffic: figures, stamp }).load;
     },
     scrape: (at, load, proxied = 0, coverage = {}) => {
-      sizer.recordScrape(
-        { ...wholeScrape(traffic(load, proxied), fleet.ready), ...coverage },
-        ms(at),
-      );
-      size(at);
-      return sizer.load;
+      const scrape = { ...wholeScrape(traffic(load, proxied), view.fleet.ready), ...coverage };
+      return plan(at, { kind: 'scrape', scrape }).load;
     },
   };
 }
 
 describe('activator reports', () => {
   test('jitter across the edge of a second neither doubles nor drops load', () => {
-    const { report, size } = sizerWith(UNSCRAPED);
+    const { report, size } = workloadWith(UNSCRAPED);
     for (const at of [0.99, 2.01, 2.99, 4.01, 4.99, 5.99, 7.01]) expect(report(at, 30)).toBe(30);
     expect(size(7.5)?.stable).toBe(30);
   });
 
   test('the newest report stands, and activators add up', () => {
-    const { report } = sizerWith(UNSCRAPED);
+    const { report } = workloadWith(UNSCRAPED);
     report(0.1, 10);
     expect(report(0.9, 20)).toBe(20);
     expect(report(0.9, 7, 'b')).toBe(27);
   });
 
   test('a placeholder asks for a pod, and is no level', () => {
-    const { report, size } = sizerWith({ ...UNSCRAPED, target: 0.7 }, { ready: 0, replicas: 0 });
+    const { report, size } = workloadWith({ ...UNSCRAPED, target: 0.7 }, { ready: 0, replicas: 0 });
     for (const source of ['a', 'b', 'c']) expect(report(0.1, 1, source)).toBe(0);
     expect(size(0.1)?.pods).toBe(1);
     expect(report(0.9, 0)).toBe(0);
@@ -70,7 +64,7 @@ describe('activator reports', () => {
     ['in the same second', 0.9],
     ['in the next', 1.1],
   ])('a placeholder is one request, with its deduction %s', (_, at) => {
-    const { report, size } = sizerWith({ ...UNSCRAPED, metric: 'rps' });
+    const { report, size } = workloadWith({ ...UNSCRAPED, metric: 'rps' });
     report(0.5, 1);
     report(at, { ...traffic(0), requests: 4 });
     report(at + 1, 0);
@@ -79,25 +73,25 @@ describe('activator reports', () => {
   });
 
   test('the same figures from an activator that is reporting are a level', () => {
-    const { report } = sizerWith(UNSCRAPED);
+    const { report } = workloadWith(UNSCRAPED);
     report(0.1, 1);
     expect(report(1.1, 1)).toBe(1);
   });
 
   test('an overdue activator keeps the total up, and adds nothing to the one that took over', () => {
-    const { report } = sizerWith(UNSCRAPED);
+    const { report } = workloadWith(UNSCRAPED);
     for (const at of [0, 1, 2]) for (const source of ['a', 'b']) report(at, 30, source);
     expect([report(3, 45, 'b'), report(4, 60, 'b')]).toEqual([60, 60]);
   });
 
   test('a report that was overtaken is ignored', () => {
-    const { report } = sizerWith(UNSCRAPED);
+    const { report } = workloadWith(UNSCRAPED);
     report(5, 30);
     expect(report(5.1, 4, 'a', 4)).toBe(30);
   });
 
   test('a stamp from the future pushes out no data and blocks no later report', () => {
-    const { report, size } = sizerWith(UNSCRAPED);
+    const { report, size } = workloadWith(UNSCRAPED);
     for (let at = 0; at < 9; at++) report(at, 30);
     report(9, 0.5, 'a', 9000);
     expect(size(9)?.stable).toBeCloseTo(27.05);
@@ -105,11 +99,11 @@ describe('activator reports', () => {
   });
 
   test('a flood of activator names is dropped and counted', () => {
-    const { report, sizer } = sizerWith(UNSCRAPED);
+    const { report, plan } = workloadWith(UNSCRAPED);
     for (let i = 0; i < 200; i++) report(0, 2, `activator-${i}`);
-    expect([sizer.load, sizer.droppedReports]).toEqual([256, 72]);
+    expect(plan(0)).toMatchObject({ load: 256, droppedReports: 72 });
     report(10, 2, 'a newcomer once they are silent');
-    expect(sizer.droppedReports).toBe(72);
+    expect(plan(10).droppedReports).toBe(72);
   });
 });
 
@@ -118,7 +112,7 @@ describe('scrapes and reports together', () => {
     ['scrape first', 0.2, 0.7],
     ['activator first', 0.7, 0.2],
   ])('proxied load counts once: %s', (_, scrapeAt, reportAt) => {
-    const { report, scrape } = sizerWith();
+    const { report, scrape } = workloadWith();
     scrape(0, 30, 30);
     for (let second = 1; second < 30; second++) {
       const steps = [() => scrape(second + scrapeAt, 30, 30), () => report(second + reportAt, 30)];
@@ -127,7 +121,7 @@ describe('scrapes and reports together', () => {
   });
 
   test('load that moves off the activator, and back, is not counted twice', () => {
-    const { report, scrape } = sizerWith();
+    const { report, scrape } = workloadWith();
     scrape(0.2, 30, 30);
     report(0.9, 30);
     for (const at of [1, 2, 3, 4]) expect(scrape(at, 30)).toBe(30);
@@ -136,10 +130,10 @@ describe('scrapes and reports together', () => {
   });
 
   test('a report for part of a second does not read low when the route changes', () => {
-    const leaving = sizerWith({}, { mode: 'Serve' });
+    const leaving = workloadWith({}, { proxied: false });
     leaving.scrape(0.2, 30, 30);
     expect(leaving.report(0.9, 12)).toBe(30);
-    const joining = sizerWith();
+    const joining = workloadWith();
     joining.scrape(0.2, 30);
     joining.report(0.9, 12);
     expect(joining.scrape(1.2, 30, 30)).toBe(30);
@@ -150,12 +144,12 @@ describe('scrapes and reports together', () => {
     { name: 'old connections beside proxied ones', pods: [100, 60], reported: 60, load: 100 },
     { name: 'a queue in the activator', pods: [50, 50], reported: 200, load: 200 },
   ])('each request counts once: $name', ({ pods, reported, load }) => {
-    const { report, scrape, sizer } = sizerWith();
+    const { report, scrape, plan } = workloadWith();
     for (let at = 0; at < 20; at++) {
       scrape(at, pods[0], pods[1]);
       report(at + 0.5, reported);
     }
-    expect(sizer.load).toBe(load);
+    expect(plan(19.5).load).toBe(load);
   });
 
   test.each([
@@ -164,7 +158,7 @@ describe('scrapes and reports together', () => {
     { silent: 3, heard: 10, load: 67, fresh: false },
     { silent: 9, heard: 200, load: 200, fresh: false },
   ])('$silent silent pods of 10 turn an estimate of $heard into $load', (row) => {
-    const { scrape, size } = sizerWith({}, { mode: 'Serve', ready: 10, replicas: 10 });
+    const { scrape, size } = workloadWith({}, { proxied: false, ready: 10, replicas: 10 });
     scrape(0, 67);
     expect(scrape(1, row.heard, 0, { silent: row.silent, sampled: 10 - row.silent })).toBe(
       row.fresh ? row.load : undefined,
@@ -173,13 +167,13 @@ describe('scrapes and reports together', () => {
   });
 
   test('a pod that falls silent does not make an idle revision busy', () => {
-    const { scrape } = sizerWith({}, { mode: 'Serve' });
+    const { scrape } = workloadWith({}, { proxied: false });
     scrape(0, 0);
     expect(scrape(1, 0, 0, { silent: 1, sampled: 4 })).toBe(0);
   });
 
   test('the pods fill in for one silent activator of two', () => {
-    const { report, scrape } = sizerWith();
+    const { report, scrape } = workloadWith();
     for (let at = 0; at < 40; at++) {
       report(at, 20);
       if (at < 5) report(at, 10, 'b');
@@ -188,29 +182,30 @@ describe('scrapes and reports together', () => {
   });
 
   test('the pods fill in for an activator that was never heard', () => {
-    const { report, scrape, sizer } = sizerWith();
+    const { report, scrape, plan } = workloadWith();
     for (let at = 0; at < 20; at++) {
       report(at, 20);
       scrape(at + 0.5, 30, 30);
     }
-    expect(sizer.load).toBe(30);
+    expect(plan(19.5).load).toBe(30);
   });
 
   test('requests that a draining queue sends to pods are not arrivals', () => {
-    const { sizer, report } = sizerWith({ metric: 'rps' });
+    const { plan, report } = workloadWith({ metric: 'rps' });
     report(0, { ...traffic(900), requests: 100 });
-    sizer.recordScrape(wholeScrape(traffic(50, 50, 20), 5), EPOCH + 500);
-    expect(sizer.load).toBe(100);
+    expect(plan(0.5, { kind: 'scrape', scrape: wholeScrape(traffic(50, 50, 20), 5) }).load).toBe(
+      100,
+    );
   });
 });
 
 describe.each(['adaptive', 'knative'])('missing data under %s', (policy) => {
   test('nothing heard is no data', () => {
-    expect(sizerWith({ policy }).size(5)).toBeUndefined();
+    expect(workloadWith({ policy }).size(5)).toBeUndefined();
   });
 
   test('failed seconds are filled, are not fresh, and after a window are no data', () => {
-    const { scrape, fail, size } = sizerWith({ policy });
+    const { scrape, fail, size } = workloadWith({ policy });
     scrape(0, 33);
     fail(1);
     expect(size(1)).toMatchObject({ fresh: false, pods: 5 });
@@ -219,7 +214,7 @@ describe.each(['adaptive', 'knative'])('missing data under %s', (policy) => {
   });
 
   test.each(['Proxy', 'Serve'])('reports alone are enough only in Proxy mode: %s', (mode) => {
-    const { report, fail, size } = sizerWith({ policy }, { mode });
+    const { report, fail, size } = workloadWith({ policy }, { proxied: mode === 'Proxy' });
     for (let at = 0; at < 100; at++) {
       fail(at);
       report(at, 3);
@@ -228,14 +223,17 @@ describe.each(['adaptive', 'knative'])('missing data under %s', (policy) => {
   });
 
   test('after a long gap, a whole window must pass before the data may lower replicas', () => {
-    const { scrape, size } = sizerWith({ policy });
+    const { scrape, size } = workloadWith({ policy });
     scrape(0, 33);
     const fresh = Array.from({ length: 61 }, (_, i) => (scrape(600 + i, 0), size(600 + i)?.fresh));
     expect(fresh.indexOf(true)).toBe(60);
   });
 
   test('without scrapes, silence after a closing zero is idle', () => {
-    const { report, size, lost } = sizerWith({ policy, ...UNSCRAPED }, { ready: 1, replicas: 1 });
+    const { report, size, lost } = workloadWith(
+      { policy, ...UNSCRAPED },
+      { ready: 1, replicas: 1 },
+    );
     report(0, 3);
     report(1, 0);
     expect(size(86_400)).toMatchObject({ fresh: true, pods: 0 });
@@ -243,7 +241,7 @@ describe.each(['adaptive', 'knative'])('missing data under %s', (policy) => {
   });
 
   test('silence without a closing zero is doubt, until a scrape clears it', () => {
-    const { report, scrape, size, lost } = sizerWith({ policy, ...UNSCRAPED });
+    const { report, scrape, size, lost } = workloadWith({ policy, ...UNSCRAPED });
     report(0, 33);
     expect([lost(2.9), lost(3)]).toEqual([false, true]);
     expect(size(3)).toMatchObject({ fresh: false, pods: 5 });
@@ -252,19 +250,19 @@ describe.each(['adaptive', 'knative'])('missing data under %s', (policy) => {
   });
 
   test('proxied load at the pods is doubt, though no activator was ever heard', () => {
-    const { scrape, size, lost } = sizerWith({ policy, ...UNSCRAPED });
+    const { scrape, size, lost } = workloadWith({ policy, ...UNSCRAPED });
     scrape(0, 33, 33);
     expect([lost(10), size(10)?.fresh]).toEqual([true, false]);
   });
 
   test('load that was last heard of long ago starts no pod', () => {
-    const { report, size } = sizerWith({ policy, ...UNSCRAPED }, { ready: 0, replicas: 0 });
+    const { report, size } = workloadWith({ policy, ...UNSCRAPED }, { ready: 0, replicas: 0 });
     report(0, 700);
     expect([size(70)?.pods, size(71)?.pods]).toEqual([0, 0]);
   });
 
   test('an activator that is gone is forgotten after a window, where pods cannot be asked', () => {
-    const { report, lost } = sizerWith({ policy, ...UNSCRAPED });
+    const { report, lost } = workloadWith({ policy, ...UNSCRAPED });
     report(0, 10, 'killed');
     for (let at = 0; at <= 60; at++) report(at, 10);
     expect(lost(60)).toBe(true);
@@ -273,12 +271,12 @@ describe.each(['adaptive', 'knative'])('missing data under %s', (policy) => {
   });
 
   test('silence says nothing while no activator is connected', () => {
-    const { size } = sizerWith({ policy, ...UNSCRAPED }, { activatorLinked: false });
+    const { size } = workloadWith({ policy, ...UNSCRAPED }, { activatorLinked: false });
     expect(size(5)).toBeUndefined();
   });
 
   test('with no ready pod, only a closing zero means idle', () => {
-    const [closed, cut] = [0, 1].map(() => sizerWith({ policy }, { ready: 0, replicas: 1 }));
+    const [closed, cut] = [0, 1].map(() => workloadWith({ policy }, { ready: 0, replicas: 1 }));
     closed!.report(0, 3);
     closed!.report(1, 0);
     cut!.report(0, 3);
@@ -289,7 +287,7 @@ describe.each(['adaptive', 'knative'])('missing data under %s', (policy) => {
 
   test.each(['concurrency', 'rps'])('one report after a day at zero wakes it: %s', (metric) => {
     for (const load of [traffic(1), { ...traffic(1), requests: 0 }, traffic(1e-9)]) {
-      const { report, size } = sizerWith({ policy, metric }, { ready: 0, replicas: 0 });
+      const { report, size } = workloadWith({ policy, metric }, { ready: 0, replicas: 0 });
       report(0, 50);
       report(1, 0);
       expect(size(200)?.pods).toBe(0);

@@ -1,6 +1,10 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { LiveRevision, TICK_MS } from './live-revision.ts';
+import { decide } from '../../src/autoscaler/decide.ts';
+import { createMemory } from '../../src/autoscaler/memory.ts';
+import { observe } from '../../src/autoscaler/observe.ts';
+import { ADAPTIVE_HOLDS } from '../../src/autoscaler/reasons.ts';
+import { EPOCH, LiveRevision, TICK_MS, traffic } from './live-revision.ts';
 
 const RUNS = { seed: 4, numRuns: Number(process.env['PROPERTY_RUNS'] ?? 40) };
 
@@ -99,7 +103,8 @@ forAll('a rise stands for the whole scale-down-delay', anyTraffic, (settings, st
 
 forAll('a hold never adds a pod, and says when it ends', anyTraffic, (settings, steps) => {
   const seen = play(new LiveRevision(settings), steps);
-  const holding = ({ plan }) => ['backoff', 'scale-down-delay'].includes(plan.reason);
+  const holding = ({ plan }) =>
+    ADAPTIVE_HOLDS.has(plan.reason) || plan.reason === 'scale-down-delay';
   const added = (tick, [last]) => tick.replicas > last.replicas && holding(tick);
   expect(firstBreach(seen, TICK_MS, (tick, before) => !added(tick, before))).toBeUndefined();
   const longestMs = Math.max(settings.maxHoldMs, settings.scaleDownDelayMs) + 2000;
@@ -160,7 +165,7 @@ forAll('max-hold bounds the time that idle pods are kept', anyTraffic, (settings
   play(app, [...steps, ...steps, ...steps]);
   // An activator's last report is carried for a few seconds.
   app.run(settings.maxHoldMs / 1000 + 5, 0);
-  expect(play(app, [[10, 0]]).filter(({ plan }) => plan.reason === 'backoff').length).toBe(0);
+  expect(play(app, [[10, 0]]).filter(({ plan }) => ADAPTIVE_HOLDS.has(plan.reason)).length).toBe(0);
 });
 
 forAll('an unreachable revision holds nothing', anyTraffic, (settings, steps) => {
@@ -186,18 +191,65 @@ forAll(
   },
 );
 
-forAll('extra decisions change no count', anyPolicy, anyTraffic, (settings, policy, steps) => {
-  // The fleet is pinned, so that both runs see the same one.
-  const [calm, restless] = [false, true].map((often) => {
-    const app = new LiveRevision(
-      { ...settings, policy, pinnedReplicas: 40, targetBurstCapacity: 0 },
-      { pods: 40 },
-    );
-    app.restless = often;
-    const afterScrapes = play(app, steps).filter(
-      ({ now, plan }) => now % 1000 === 700 && plan.scrape,
-    );
-    return afterScrapes.map(({ plan }) => plan.sizing?.pods).join();
-  });
-  expect(restless).toBe(calm);
+// In the properties below the fleet moves: it follows each plan, and its pods take a second to start.
+
+forAll('asking for a plan changes nothing', anyPolicy, anyTraffic, (settings, policy, steps) => {
+  const app = new LiveRevision({ ...settings, policy });
+  for (const [seconds, load] of steps) {
+    for (let second = 0; second < seconds; second += 7) {
+      app.run(7, load);
+      const { memory, view } = app.cluster;
+      const before = JSON.stringify(memory);
+      const first = decide(memory!, view, app.now);
+      decide(memory!, view, app.now + 5000);
+      expect(decide(memory!, view, app.now)).toEqual(first);
+      expect(JSON.stringify(memory)).toBe(before);
+    }
+  }
+});
+
+forAll(
+  'memory saved as JSON gives the same plans',
+  anyPolicy,
+  anyTraffic,
+  (settings, policy, steps) => {
+    const [kept, saved] = [false, true].map((saves) => {
+      const app = new LiveRevision({ ...settings, policy });
+      return [...steps, ...steps].map((step) => {
+        if (saves) app.cluster.memory = JSON.parse(JSON.stringify(app.cluster.memory));
+        return JSON.stringify(play(app, [step]).filter(({ now }) => now % 1000 === 700));
+      });
+    });
+    expect(saved).toEqual(kept);
+  },
+);
+
+forAll('extra reconciles change no count', anyPolicy, anyTraffic, (settings, policy, steps) => {
+  // A recorded run is replayed with a reconcile on every tick, and must give the same counts.
+  const app = new LiveRevision({ ...settings, policy });
+  const extra = createMemory(app.cluster.view, EPOCH);
+  let { view } = app.cluster;
+  observe(extra, view, [], EPOCH);
+  for (const [seconds, load] of steps) {
+    app.load = load;
+    for (let ms = 0; ms < seconds * 1000; ms += TICK_MS) {
+      observe(extra, view, [], app.now + TICK_MS / 2);
+      decide(extra, view, app.now + TICK_MS / 2);
+      app.tick((samples, plan) => {
+        ({ view } = app.cluster);
+        observe(extra, view, samples, app.now);
+        expect(decide(extra, view, app.now).sizing?.pods).toBe(plan.sizing?.pods);
+      });
+    }
+  }
+});
+
+test.each([0, 1, 30])('a wake-up buys the same pods after %i idle decisions at zero', (extra) => {
+  const app = new LiveRevision({ policy: 'knative', targetBurstCapacity: 211 });
+  app.run(5, 7);
+  app.secondsUntil(() => app.replicas === 0, 0);
+  for (let i = 0; i < extra; i++) app.cluster.decide((app.now += 1000));
+  app.now += 5000;
+  app.cluster.addReport(traffic(385), app.now);
+  expect(app.cluster.decide(app.now).want).toBe(55);
 });

@@ -14,7 +14,7 @@ describe.each(PHASES)('adaptive, reports at $activator ms and scrapes at $scrape
     const app = new LiveRevision({ ...QUICK, ...DIRECT }, { phases });
     app.run(2);
     expect(app.run(20, 33)).toEqual([1, 5]);
-    expect(app.plan.mode).toBe('Serve');
+    expect(app.cluster.routing.mode).toBe('Serve');
     expect(app.secondsUntil(() => app.replicas === 0, 0)).toBeLessThan(17);
     app.run(3);
     expect(app.secondsUntil(() => app.replicas > 0, 1)).toBeLessThanOrEqual(1);
@@ -149,7 +149,7 @@ describe('the backoff', () => {
     expect(spikes(app, 1, pods * 7, 180)).toBe(0);
     expect(spikes(app, 1, pods * 7, 180)).toBe(pods);
     expect(spikes(app, 5, pods * 7, 180)).toBe(pods);
-    expect(app.cluster.sizer.warmBursts).toBe(5);
+    expect(app.plan.warmBursts).toBe(5);
     const { reason, until } = app.plan;
     expect(reason).toBe('backoff');
     const held = app.secondsUntil(() => app.replicas < pods);
@@ -223,7 +223,7 @@ describe('flapping', () => {
       const modes = new Set();
       for (let second = 0; second < 600; second++) {
         app.run(1, second % gap === 0 ? 0.05 : 0);
-        modes.add(app.plan.mode);
+        modes.add(app.cluster.routing.mode);
       }
       expect([...modes]).toEqual(['Proxy']);
     },
@@ -232,9 +232,11 @@ describe('flapping', () => {
   test('a burst brings in the activator at once, and it stays for a window', () => {
     const app = new LiveRevision({ ...big, minScale: 4, maxScale: 4 }, { pods: 4 });
     app.run(100, 20);
-    expect(app.plan.mode).toBe('Serve');
-    expect(app.secondsUntil(() => app.plan.mode === 'Proxy', 400)).toBeLessThanOrEqual(1);
-    const calm = app.secondsUntil(() => app.plan.mode === 'Serve', 20);
+    expect(app.cluster.routing.mode).toBe('Serve');
+    expect(app.secondsUntil(() => app.cluster.routing.mode === 'Proxy', 400)).toBeLessThanOrEqual(
+      1,
+    );
+    const calm = app.secondsUntil(() => app.cluster.routing.mode === 'Serve', 20);
     expect(calm).toBeGreaterThan(55);
     expect(calm).toBeLessThan(70);
   });

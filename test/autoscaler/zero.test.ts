@@ -1,15 +1,11 @@
 import { describe, expect, test } from 'vitest';
-import { TIMED_OUT } from '../../src/autoscaler/conditions.ts';
-import type { Reason, Routing, Step } from '../../src/autoscaler/plan.ts';
-import { type Idle, towardZero } from '../../src/autoscaler/zero.ts';
-import { DEFAULT_CONFIG } from '../../src/config/cluster.ts';
-import { resolveRevision } from '../../src/config/revision.ts';
-import type { RevisionSettings } from '../../src/config/types.ts';
+import type { Step } from '../../src/autoscaler/plan.ts';
+import type { Reason } from '../../src/autoscaler/reasons.ts';
+import type { Activation } from '../../src/autoscaler/view.ts';
+import { towardZero } from '../../src/autoscaler/zero.ts';
+import { viewWith } from './live-revision.ts';
 
-const INPUT = { annotations: {}, containerConcurrency: 0, reachability: '' };
-const SETTINGS = resolveRevision(DEFAULT_CONFIG, INPUT).settings;
-
-/** When the Active condition last changed. The other times follow from the default settings. */
+/** When the phase last changed. The other times follow from the default settings. */
 const SINCE = 1_000_000;
 const WINDOW_END = SINCE + 60_000;
 const GRACE_END = SINCE + 30_000;
@@ -18,25 +14,32 @@ const LATER = SINCE + 100_000;
 
 interface Case {
   now: number;
-  idle?: Partial<Idle>;
-  routing?: Partial<Routing>;
-  settings?: Partial<RevisionSettings>;
+  idle?: any;
+  routing?: { proxied?: boolean; proxiedSince?: number | undefined };
+  settings?: object;
 }
 
-/** Unless the case says otherwise: one ready pod, in Proxy mode, and a probe that just passed. */
-function stepOf(status: Idle['active']['status'], { now, idle, routing, settings }: Case): Step {
-  const names = { serviceName: 'shop', privateServiceName: 'shop-private', message: '' };
-  const usual: Idle = {
-    active: { status, reason: '', since: SINCE },
-    initialized: true,
+/** Unless the case says otherwise: one ready pod, behind the activator, and a probe that just passed. */
+function stepOf(phase: Activation['phase'], { now, idle, routing, settings }: Case): Step {
+  const usual = {
     ready: 1,
     replicas: 1,
-    routing: { ...names, mode: 'Proxy', ready: true, proxiedSince: SINCE, ...routing },
-    servedAt: 0,
+    initialized: true,
+    directAt: 0,
     notBefore: 0,
-    probePassedAt: now,
+    timedOut: false,
   };
-  return towardZero({ ...SETTINGS, ...settings }, { ...usual, ...idle }, now);
+  const given = {
+    ...usual,
+    proxied: true,
+    proxiedSince: SINCE,
+    probePassedAt: now,
+    ...idle,
+    ...routing,
+  };
+  const activation = { ...given, phase, since: SINCE };
+  const view = viewWith(settings, given, { initialized: given.initialized, activation });
+  return towardZero(view, given, now);
 }
 
 const run = (pods: number, reason: Reason, until?: number): Step => ({
@@ -56,13 +59,13 @@ const ZERO = run(0, 'at-zero');
 const GAVE_UP = run(0, 'activation-timed-out');
 const PROBE = wait('awaiting-activator');
 
-function table(status: Idle['active']['status'], rows: [string, Case, Step][]): void {
-  test.each(rows)('%s', (_, given, step) => expect(stepOf(status, given)).toEqual(step));
+function table(phase: Activation['phase'], rows: [string, Case, Step][]): void {
+  test.each(rows)('%s', (_, given, step) => expect(stepOf(phase, given)).toEqual(step));
 }
 
 describe('an active revision', () => {
   // prettier-ignore
-  table('True', [
+  table('active', [
     ['keeps one pod for a window', { now: WINDOW_END - 1, idle: { replicas: 3 } }, run(1, 'recently-active', WINDOW_END)],
     ['then turns inactive, and keeps the pod', { now: WINDOW_END }, wait('grace-period', WINDOW_END)],
   ]);
@@ -73,7 +76,7 @@ describe('an activating revision', () => {
   const unborn = { ready: 0, replicas: 0, initialized: false };
   const held = { ready: 0, notBefore: DEADLINE + 5000 };
   // prettier-ignore
-  table('Unknown', [
+  table('activating', [
     ['waits for the progress deadline and its margin', { now: DEADLINE - 1, idle: unready }, activating(DEADLINE)],
     ['then loses its pods', { now: DEADLINE, idle: unready }, GAVE_UP],
     ['unless one is ready', { now: DEADLINE }, wait('activation-timed-out')],
@@ -88,16 +91,15 @@ describe('an activating revision', () => {
 });
 
 describe('an inactive revision', () => {
-  const timedOut = { status: 'False', reason: TIMED_OUT.reason, since: SINCE } as const;
   const retained = { retentionMs: LATER - SINCE };
   // prettier-ignore
-  table('False', [
+  table('inactive', [
     ['stays at zero, whatever the waits', { now: SINCE, idle: { replicas: 0, notBefore: LATER } }, ZERO],
     ['waits out a takeover hold', { now: LATER - 1, idle: { notBefore: LATER } }, wait('takeover-hold', LATER)],
     ['and no longer', { now: LATER, idle: { notBefore: LATER } }, ZERO],
-    ['that timed out skips the waits', { now: SINCE, idle: { active: timedOut, ready: 0 }, settings: retained }, GAVE_UP],
-    ['but not with a ready pod', { now: SINCE, idle: { active: timedOut } }, wait('grace-period', GRACE_END)],
-    ['nor in a takeover hold', { now: SINCE, idle: { active: timedOut, ready: 0, notBefore: LATER } }, wait('takeover-hold', LATER)],
+    ['that timed out skips the waits', { now: SINCE, idle: { timedOut: true, ready: 0 }, settings: retained }, GAVE_UP],
+    ['but not with a ready pod', { now: SINCE, idle: { timedOut: true } }, wait('grace-period', GRACE_END)],
+    ['nor in a takeover hold', { now: SINCE, idle: { timedOut: true, ready: 0, notBefore: LATER } }, wait('takeover-hold', LATER)],
     ['that did not time out waits, even with no ready pod', { now: SINCE, idle: { ready: 0 } }, wait('grace-period', GRACE_END)],
     ['keeps its pod for the retention period', { now: LATER - 1, settings: retained }, wait('retention', LATER)],
     ['which includes the grace period', { now: LATER, settings: retained }, ZERO],
@@ -106,10 +108,10 @@ describe('an inactive revision', () => {
 
 describe('the grace period', () => {
   const early = { proxiedSince: SINCE - 10_000 };
-  const served = { servedAt: SINCE + 10_000 };
-  const serve = { mode: 'Serve' } as const;
+  const served = { directAt: SINCE + 10_000 };
+  const serve = { proxied: false };
   // prettier-ignore
-  table('False', [
+  table('inactive', [
     ['keeps the pod', { now: GRACE_END - 1 }, wait('grace-period', GRACE_END)],
     ['until it ends', { now: GRACE_END }, ZERO],
     ['counts from an earlier switch to Proxy', { now: GRACE_END - 10_001, routing: early }, wait('grace-period', GRACE_END - 10_000)],
@@ -124,14 +126,14 @@ describe('the grace period', () => {
 
 describe("the activator's probe", () => {
   const brief = { gracePeriodMs: 1000 };
-  const servedAt = LATER - 2000;
+  const directAt = LATER - 2000;
   // prettier-ignore
-  table('False', [
+  table('inactive', [
     ['is needed', { now: LATER, idle: { probePassedAt: undefined } }, PROBE],
     ['unless the activator never leaves the path', { now: LATER, idle: { probePassedAt: undefined }, settings: { scraped: false } }, ZERO],
     ['is valid for 5 s', { now: LATER, idle: { probePassedAt: LATER - 5000 } }, ZERO],
     ['and no longer', { now: LATER, idle: { probePassedAt: LATER - 5001 } }, PROBE],
-    ['counts from the last time in Serve mode', { now: LATER, idle: { servedAt, probePassedAt: servedAt }, settings: brief }, ZERO],
-    ['and not before', { now: LATER, idle: { servedAt, probePassedAt: servedAt - 1 }, settings: brief }, PROBE],
+    ['counts from the last time in Serve mode', { now: LATER, idle: { directAt, probePassedAt: directAt }, settings: brief }, ZERO],
+    ['and not before', { now: LATER, idle: { directAt, probePassedAt: directAt - 1 }, settings: brief }, PROBE],
   ]);
 });

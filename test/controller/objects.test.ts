@@ -109,6 +109,10 @@ test('a missing Deployment is named in the status, and taken up when it comes', 
 
 test('a revision made again under its name starts afresh', async () => {
   const { world, shop } = await running(5);
+  // The activator reports by name, so its next report must not carry the old revision's load.
+  shop.demand = 5;
+  await world.advance(2000);
+  expect(shop.replicas).toBe(5);
   world.cluster.remove(shop);
   const again = world.add('shop-00001', { demand: 5 });
   await world.until(() => world.settled(again, 1));

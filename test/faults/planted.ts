@@ -23,17 +23,17 @@ export const PLANTED: Record<string, PlantedBug> = {
     breaks: 'activator before zero',
   },
   'max-scale-off-by-one': {
-    file: 'src/autoscaler/lifecycle.ts',
-    find: 'if (pods > most)',
-    replace: 'if (pods > most + 1)',
+    file: 'src/autoscaler/bounds.ts',
+    find: 'pods: maxScale, reason',
+    replace: 'pods: maxScale + 1, reason',
     breaks: 'within bounds',
   },
   'failed-scrape-is-idle': {
-    file: 'src/controller/revision.ts',
-    find: 'recordScrapeFailure(now)',
-    replace: `recordScrape({
+    file: 'src/controller/workload.ts',
+    find: "{ kind: 'failed-scrape', at }",
+    replace: `{ kind: 'scrape', at, scrape: {
       traffic: { concurrency: 0, proxiedConcurrency: 0, requests: 0, proxiedRequests: 0 },
-      pods: 1, sampled: 1, silent: 0, unconfirmed: 0 }, now)`,
+      pods: 1, sampled: 1, silent: 0, unconfirmed: 0, spread: 0 } }`,
     breaks: 'no blind scale-down',
   },
   'burst-buys-tenfold': {
@@ -50,17 +50,18 @@ export const PLANTED: Record<string, PlantedBug> = {
     breaks: 'overshoot',
   },
   'wake-up-waits-28s': {
-    file: 'src/controller/revision.ts',
-    find: 'const sizer = this.#state?.sizer;',
-    replace: `const sizer = this.#state?.sizer;
-      if (this.objects.deployment?.replicas !== 0) this.wokenAt = undefined;
-      else if (this.#around.now() < (this.wokenAt ??= this.#around.now()) + 28_000) return true;`,
+    file: 'src/controller/controller.ts',
+    find: 'if (workload.samples.push(sample)',
+    replace: `if (workload.objects.deployment?.replicas !== 0) workload.wokenAt = undefined;
+      else if (sample.at < (workload.wokenAt ??= sample.at) + 28_000) return;
+      if (workload.samples.push(sample)`,
     breaks: 'reaction time',
   },
   'count-flaps': {
-    file: 'src/autoscaler/lifecycle.ts',
-    find: 'holding ? at.held : sizing.pods;',
-    replace: 'holding ? at.held : sizing.pods + (sizing.pods > 1 && now % 6000 < 3000 ? 1 : 0);',
+    file: 'src/autoscaler/step.ts',
+    find: 'const { pods, reason, until } = sizing;',
+    replace: `const { reason, until } = sizing;
+      const pods = sizing.pods + (sizing.pods > 1 && now % 6000 < 3000 ? 1 : 0);`,
     breaks: 'churn',
   },
   'silent-watch-is-trusted': {

@@ -12,5 +12,5 @@ test.each([
     lastTransitionTime: `2030-01-01T00:00:${second}Z`,
   };
   const status = { phase: 'Running', startTime: '2030-01-01T00:00:00Z', conditions: [ready] };
-  expect(podView({ metadata: { name: 'a' }, status }).lostReadiness).toBe(lost);
+  expect(podView({ metadata: { name: 'a' }, status }, 'app').lostReadiness).toBe(lost);
 });

@@ -44,6 +44,9 @@ test('each broken rule is reported with its file and line', () => {
     ['controller/b.ts', `import 'left-pad';`, 'not listed'],
     ['controller/c.ts', `import '../../test/a.ts';`, 'outside src'],
     ['controller/d.ts', `await import(name);`, 'cannot be checked'],
+    ['controller/e.ts', `import '../workloads/knative/a.ts';`, 'workloads is above controller'],
+    ['workloads/job/a.ts', `import '../knative/a.ts';`, 'may not import another'],
+    ['autoscaler/b.ts', '// A ServerlessService', "names Knative's ServerlessService"],
     ['misc/a.ts', '', 'misc has no layer'],
   ];
   const { status, problems } = check(Object.fromEntries(cases.map(([file, text]) => [file, text])));

@@ -26,6 +26,8 @@ export const sizing = (changes: Partial<Sizing> = {}): Sizing => ({
   fresh: true,
   stable: 180,
   panic: 190.5,
+  stablePods: 3,
+  silentPods: 0,
   panicking: false,
   excessBurstCapacity: -102,
   absorbsBurst: false,

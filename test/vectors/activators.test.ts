@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { numActivators } from '../../src/autoscaler/decide.ts';
+import { numActivators } from '../../src/workloads/knative/view.ts';
 import { applyMap, DEFAULT_CONFIG } from '../../src/config/cluster.ts';
 import { resolveRevision } from '../../src/config/revision.ts';
 import { readVectors } from '../support/vectors.ts';

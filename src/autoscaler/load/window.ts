@@ -1,102 +1,99 @@
+// Knative's metric window: a ring of buckets, one for each Unix second.
 import type { RevisionSettings } from '../../config/types.ts';
+import { type DeepReadonly, NEVER } from '../plain.ts';
 
-// Each older second weighs at most 0.8 of the one after it, and 0.8^170 is below a double's precision.
+// Each older second weighs at most 0.8 of the next, and 0.8^170 is below a double's precision.
 const OLDEST_WEIGHTED_AGE = 170;
-
-/** Knative's metric window: one bucket per Unix second. */
-export class Window {
-  #buckets: Float64Array;
-  #sum = 0;
-  /** The second at which the current run of data began. */
-  #first = -Infinity;
-  #last = -Infinity;
-
-  constructor(seconds: number) {
-    this.#buckets = new Float64Array(seconds);
-  }
-
-  add(second: number, value: number): void {
-    this.set(second, this.#at(second) + value);
-  }
-
-  set(second: number, value: number): void {
-    const size = this.#buckets.length;
-    if (second <= this.#last - size) return;
-    if (second >= this.#last + size) {
-      this.#buckets.fill(0);
-      this.#sum = 0;
-      this.#first = this.#last = second;
-    }
-    while (this.#last < second) this.#openNextBucket();
-    this.#first = Math.min(this.#first, second);
-    this.#write(second, value);
-  }
-
-  /** Undefined once the newest data is a whole window old. */
-  average(second: number, algorithm: RevisionSettings['algorithm']): number | undefined {
-    const age = Math.max(0, second - this.#last);
-    if (age >= this.#buckets.length) return undefined;
-    return algorithm === 'linear' ? this.#linear(age) : this.#weighted(age);
-  }
-
-  /** Keeps the newest data. Seconds that were never recorded do not become zeros. */
-  resize(seconds: number): void {
-    if (seconds === this.#buckets.length) return;
-    const kept = Math.min(seconds, this.#buckets.length);
-    const buckets = new Float64Array(seconds);
-    this.#sum = 0;
-    if (this.#last > -Infinity) {
-      this.#first = Math.max(this.#first, this.#last - kept + 1);
-      for (let second = this.#first; second <= this.#last; second++) {
-        buckets[second % seconds] = this.#at(second);
-        this.#sum += this.#at(second);
-      }
-    }
-    this.#buckets = buckets;
-  }
-
-  #linear(age: number): number {
-    const size = this.#buckets.length;
-    let sum = this.#sum;
-    for (let i = 1; i <= age; i++) sum -= this.#at(this.#last - size + i);
-    const mean = sum / Math.min(size - age, this.#last - this.#first + 1);
-    // Six decimals, so that the dust of a running sum never keeps a pod.
-    return (Math.sign(mean) * Math.round(Math.abs(mean) * 1e6)) / 1e6 + 0;
-  }
-
-  #weighted(age: number): number {
-    const size = this.#buckets.length;
-    const alpha = Math.max(0.2, 1 - 0.0001 ** (1 / size));
-    const count = Math.min(size - age, OLDEST_WEIGHTED_AGE);
-    let weight = alpha * (1 - alpha) ** age;
-    let sum = 0;
-    for (let i = 0; i < count; i++) {
-      sum += this.#at(this.#last - i) * weight;
-      weight *= 1 - alpha;
-    }
-    return sum;
-  }
-
-  #openNextBucket(): void {
-    this.#write(++this.#last, 0);
-    // Summing afresh once a lap stops rounding errors from piling up.
-    if (this.#last % this.#buckets.length === 0) this.#sum = this.#buckets.reduce((a, b) => a + b);
-  }
-
-  #at(second: number): number {
-    const size = this.#buckets.length;
-    if (second > this.#last || second <= this.#last - size) return 0;
-    return this.#buckets[second % size] ?? 0;
-  }
-
-  #write(second: number, value: number): void {
-    this.#sum += value - this.#at(second);
-    this.#buckets[second % this.#buckets.length] = value;
-  }
-}
-
 // Knative's webhook allows an hour. An annotation that got past it must not size our memory.
 const MAX_WINDOW_SECONDS = 3600;
 
+export interface Window {
+  buckets: number[];
+  sum: number;
+  /** The first and the last second of the current run of data. */
+  first: number;
+  last: number;
+}
+
 export const windowSeconds = (durationMs: number): number =>
   Math.min(MAX_WINDOW_SECONDS, Math.max(1, Math.ceil(durationMs / 1000)));
+
+export const createWindow = (durationMs: number): Window => ({
+  buckets: Array<number>(windowSeconds(durationMs)).fill(0),
+  sum: 0,
+  first: NEVER,
+  last: NEVER,
+});
+
+export function valueAt({ buckets, last }: DeepReadonly<Window>, second: number): number {
+  if (second > last || second <= last - buckets.length) return 0;
+  return buckets[second % buckets.length] ?? 0;
+}
+
+function write(window: Window, second: number, value: number): void {
+  window.sum += value - valueAt(window, second);
+  window.buckets[second % window.buckets.length] = value;
+}
+
+export function setSecond(window: Window, second: number, value: number): void {
+  const { buckets } = window;
+  if (second <= window.last - buckets.length) return;
+  if (second >= window.last + buckets.length) {
+    buckets.fill(0);
+    window.sum = 0;
+    window.first = window.last = second;
+  }
+  while (window.last < second) {
+    write(window, ++window.last, 0);
+    // Summing afresh once in each pass over the ring stops rounding errors from adding up.
+    if (window.last % buckets.length === 0) window.sum = buckets.reduce((a, b) => a + b);
+  }
+  window.first = Math.min(window.first, second);
+  write(window, second, value);
+}
+
+/** Keeps the newest data. Seconds that were never recorded do not become zeros. */
+export function resize(window: Window, durationMs: number): void {
+  const seconds = windowSeconds(durationMs);
+  if (seconds === window.buckets.length) return;
+  const old = { ...window };
+  Object.assign(window, createWindow(durationMs));
+  if (old.last === NEVER) return;
+  const first = Math.max(old.first, old.last - Math.min(seconds, old.buckets.length) + 1);
+  for (let second = first; second <= old.last; second++) {
+    setSecond(window, second, valueAt(old, second));
+  }
+}
+
+/** Undefined once the newest data is a whole window old. */
+export function average(
+  window: DeepReadonly<Window>,
+  second: number,
+  algorithm: RevisionSettings['algorithm'],
+): number | undefined {
+  const age = Math.max(0, second - window.last);
+  if (age >= window.buckets.length) return undefined;
+  return algorithm === 'linear' ? linear(window, age) : weighted(window, age);
+}
+
+function linear(window: DeepReadonly<Window>, age: number): number {
+  const { buckets, first, last } = window;
+  let { sum } = window;
+  for (let i = 1; i <= age; i++) sum -= valueAt(window, last - buckets.length + i);
+  const mean = sum / Math.min(buckets.length - age, last - first + 1);
+  // Six decimals, so that the rounding error of a running sum never keeps a pod. `+ 0` turns -0 to 0.
+  return (Math.sign(mean) * Math.round(Math.abs(mean) * 1e6)) / 1e6 + 0;
+}
+
+function weighted(window: DeepReadonly<Window>, age: number): number {
+  const size = window.buckets.length;
+  const alpha = Math.max(0.2, 1 - 0.0001 ** (1 / size));
+  const count = Math.min(size - age, OLDEST_WEIGHTED_AGE);
+  let weight = alpha * (1 - alpha) ** age;
+  let sum = 0;
+  for (let i = 0; i < count; i++) {
+    sum += valueAt(window, window.last - i) * weight;
+    weight *= 1 - alpha;
+  }
+  return sum;
+}

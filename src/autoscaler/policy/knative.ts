@@ -1,106 +1,84 @@
-// Knative's own arithmetic, from two averages to a pod count.
-import type { RevisionSettings } from '../../config/types.ts';
-import type { Sizing } from '../plan.ts';
-import { RecentPeak } from '../load/recent-peak.ts';
+// Knative's own arithmetic, from two averages to a pod count, once every two seconds.
+import { averages, isActive } from '../load/load.ts';
+import { notePeak, peakOf, type Peaks } from '../load/recent-peak.ts';
+import type { Count } from '../plan.ts';
+import { DECISION_PERIOD_SECONDS, excessBurstCapacity, fewestByRate } from './policy.ts';
+import {
+  type Moment,
+  mostByRate,
+  type Policy,
+  type PolicyResult,
+  withSparePods,
+} from './policy.ts';
 
-/** Knative decides every two seconds, and its rate limits are per decision. */
-export const BEAT_SECONDS = 2;
-
-export interface Averages {
-  readonly stable: number;
-  readonly panic: number;
+export interface KnativeMemory {
+  /** While in panic: the second of the latest overload, and the most pods asked for. */
+  panic: { overloadAt: number; pods: number } | undefined;
+  /** Counts for `scale-down-delay`, noted by decision period. */
+  readonly delayed: Peaks;
+  result: PolicyResult | undefined;
 }
 
-/** A pod count and the rule that set it. */
-export type Count = Pick<Sizing, 'pods' | 'reason' | 'until'>;
+export const KNATIVE: Policy<KnativeMemory> = {
+  // Knative starts in panic to keep the pods that it finds. Here the takeover hold does that.
+  start: () => ({ panic: undefined, delayed: [], result: undefined }),
 
-export const IDLE: Count = { pods: 0, reason: 'idle', until: undefined };
+  observe(memory, event, moment) {
+    if (event === 'reset') {
+      memory.panic = undefined;
+      if (memory.result?.pods) memory.result = undefined;
+    }
+    const periodEnded = (moment.second + 1) % DECISION_PERIOD_SECONDS === 0;
+    // The first data, and a request at zero, do not wait for the period to end.
+    const urgent = !memory.result || (memory.result.pods === 0 && isActive(moment));
+    if (event === 'second-ended' ? periodEnded : event === 'workload-changed' && urgent) {
+      memory.result = evaluate(memory, moment);
+    }
+  },
 
-export type Verdict = Count & Pick<Sizing, 'panicking' | 'absorbsBurst'>;
+  size: (memory) => memory.result,
+};
 
-export function excessBurstCapacity(
-  settings: RevisionSettings,
-  ready: number,
-  load: number,
-): number {
-  const burst = settings.targetBurstCapacity;
-  return burst > 0 ? Math.floor(ready * settings.capacityPerPod - burst - load) : burst;
-}
-
-export const fewestByRate = (settings: RevisionSettings, ready: number): number =>
-  settings.reachable ? Math.floor(Math.max(1, ready) / settings.maxScaleDownRate) : 0;
-
-export const mostByRate = (settings: RevisionSettings, ready: number): number =>
-  Math.max(Math.ceil(Math.max(1, ready) * settings.maxScaleUpRate), settings.activationScale);
-
-/** Any need at all brings the spare pods with it, and is at least the activation scale. */
-export function withFloors(settings: RevisionSettings, need: number): Count {
-  if (need <= 0) return IDLE;
-  const pods = need + (settings.reachable ? settings.sparePods : 0);
-  if (pods < settings.activationScale) {
-    return { pods: settings.activationScale, reason: 'activation-scale', until: undefined };
+/** Panic and the delay keep at most the Deployment's replicas: an unapplied count is not held. */
+function evaluate(memory: KnativeMemory, moment: Moment): PolicyResult {
+  const { settings, fleet, second } = moment;
+  const average = averages(moment);
+  const panicNeed = Math.ceil(average.panic / settings.target);
+  if (panicNeed / Math.max(1, fleet.ready) >= settings.panicThreshold) {
+    memory.panic = { overloadAt: second, pods: memory.panic?.pods ?? 0 };
+  } else if (memory.panic && second > memory.panic.overloadAt + settings.stableWindowMs / 1000) {
+    memory.panic = undefined;
   }
-  return { pods, reason: pods > need ? 'spare-pods' : 'follows-load', until: undefined };
+
+  let count = withinRates(moment, Math.ceil(average.stable / settings.target));
+  const { panic } = memory;
+  if (panic) {
+    const held = Math.min(panic.pods, fleet.replicas);
+    panic.pods = Math.max(held, count.pods, withinRates(moment, panicNeed).pods);
+    const until = panic.overloadAt * 1000 + settings.stableWindowMs;
+    if (panic.pods > count.pods) count = { pods: panic.pods, reason: 'panic', until };
+  }
+  const { pods, reason, until } = withDelay(memory.delayed, moment, count);
+  const absorbsBurst = excessBurstCapacity(settings, fleet.ready, average.panic) >= 0;
+  return { pods, reason, until, panicking: panic !== undefined, absorbsBurst };
 }
 
-function limited(settings: RevisionSettings, ready: number, need: number): Count {
-  const count = withFloors(settings, need);
-  const fewest = fewestByRate(settings, ready);
-  const most = mostByRate(settings, ready);
+function withinRates({ settings, fleet }: Moment, need: number): Count {
+  const count = withSparePods(settings, need);
+  const fewest = fewestByRate(settings, fleet.ready);
+  const most = mostByRate(settings, fleet.ready);
   if (count.pods < fewest) return { pods: fewest, reason: 'scale-down-rate', until: undefined };
   return count.pods > most ? { pods: most, reason: 'scale-up-rate', until: undefined } : count;
 }
 
-export class KnativePolicy {
-  /** The second of the latest overload, while in panic. */
-  #overloadAt: number | undefined;
-  #highWater: number;
-  readonly #delayed = new RecentPeak();
-
-  /** Several ready pods start in panic, so that a restart does not shrink them. */
-  constructor(ready: number, second: number) {
-    this.#highWater = ready;
-    if (ready > 1) this.#overloadAt = second;
-  }
-
-  /** Panic and the delay keep at most `replicas`: a count that was never applied is not held. */
-  decide(
-    settings: RevisionSettings,
-    { ready, replicas }: { readonly ready: number; readonly replicas: number },
-    averages: Averages,
-    second: number,
-  ): Verdict {
-    const panicNeed = Math.ceil(averages.panic / settings.target);
-    const windowEnd = (this.#overloadAt ?? Infinity) + settings.stableWindowMs / 1000;
-    if (panicNeed / Math.max(1, ready) >= settings.panicThreshold) {
-      this.#overloadAt = second;
-    } else if (second > windowEnd) {
-      this.#overloadAt = undefined;
-      this.#highWater = 0;
-    }
-
-    let count = limited(settings, ready, Math.ceil(averages.stable / settings.target));
-    if (this.#overloadAt !== undefined) {
-      const held = Math.min(this.#highWater, replicas);
-      this.#highWater = Math.max(held, count.pods, limited(settings, ready, panicNeed).pods);
-      if (this.#highWater > count.pods) {
-        const until = this.#overloadAt * 1000 + settings.stableWindowMs;
-        count = { pods: this.#highWater, reason: 'panic', until };
-      }
-    }
-    const { pods, reason, until } = this.#delay(settings, replicas, count, second);
-    const absorbsBurst = excessBurstCapacity(settings, ready, averages.panic) >= 0;
-    return { pods, reason, until, panicking: this.#overloadAt !== undefined, absorbsBurst };
-  }
-
-  #delay(settings: RevisionSettings, replicas: number, count: Count, second: number): Count {
-    if (settings.scaleDownDelayMs <= 0 || !settings.reachable) return count;
-    const beat = Math.floor(second / BEAT_SECONDS);
-    const span = Math.ceil(settings.scaleDownDelayMs / 1000 / BEAT_SECONDS);
-    this.#delayed.note(beat, Math.min(count.pods, settings.maxScale || Infinity), span);
-    const peak = this.#delayed.peak(beat, span);
-    const pods = Math.min(peak?.value ?? 0, replicas);
-    if (!peak || pods <= count.pods) return count;
-    return { pods, reason: 'scale-down-delay', until: (peak.at + span) * BEAT_SECONDS * 1000 };
-  }
+function withDelay(delayed: Peaks, { settings, fleet, second }: Moment, count: Count): Count {
+  if (settings.scaleDownDelayMs <= 0 || !settings.reachable) return count;
+  const period = Math.floor(second / DECISION_PERIOD_SECONDS);
+  const span = Math.ceil(settings.scaleDownDelayMs / 1000 / DECISION_PERIOD_SECONDS);
+  notePeak(delayed, period, Math.min(count.pods, settings.maxScale || Infinity), span);
+  const peak = peakOf(delayed, period, span);
+  const pods = Math.min(peak?.value ?? 0, fleet.replicas);
+  if (!peak || pods <= count.pods) return count;
+  const until = (peak.at + span) * DECISION_PERIOD_SECONDS * 1000;
+  return { pods, reason: 'scale-down-delay', until };
 }

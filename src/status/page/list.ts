@@ -1,6 +1,5 @@
 // The table of revisions. All rows are sorted and filtered here; one page of them is drawn.
-import type { Reason } from '../../autoscaler/plan.ts';
-import { isHold, REASONS } from '../../autoscaler/reasons.ts';
+import { isHold, type Reason, REASONS } from '../../autoscaler/reasons.ts';
 import type { Listing, Row } from '../answers.ts';
 import { cellOf, FIGURES, hasPods, titleOf, type Column } from '../columns.ts';
 import { compareNames, duration, keyOf } from '../words.ts';

@@ -1,6 +1,5 @@
 // What the demo shows, as text. Nothing here touches a terminal.
-import { isHold, REASONS } from '../../autoscaler/reasons.ts';
-import type { Reason } from '../../autoscaler/plan.ts';
+import { isHold, type Reason, REASONS } from '../../autoscaler/reasons.ts';
 import { counted } from '../../status/words.ts';
 import type { Sample } from './scenario.ts';
 

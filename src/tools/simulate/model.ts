@@ -1,7 +1,8 @@
 // Replays a trace through the product's own decision code, in virtual time.
-import type { Reason, SksMode } from '../../autoscaler/plan.ts';
+import type { Reason } from '../../autoscaler/reasons.ts';
 import type { RevisionSettings } from '../../config/types.ts';
 import { seededRandom } from '../../runtime/random.ts';
+import type { SksMode } from '../../workloads/knative/objects.ts';
 import { Cluster } from './cluster.ts';
 import { ActivatorReporter, noise, scrape } from './reporters.ts';
 import { STEPS_PER_SECOND, STEP_MS, Service, SecondTotals } from './service.ts';
@@ -78,7 +79,7 @@ export function simulate(run: Simulation): Outcome {
   const longestMs = run.serviceTimeMs * Math.max(1, serviceTimeDrift) * LONGEST_FACTOR;
   const service = new Service(slots, spread, Math.min(longestMs, (requests.length + 1) * 1000));
   const cluster = new Cluster(settings, initialPods(run), run.startDelayMs, EPOCH_MS);
-  const { pods, sizer } = cluster;
+  const { pods } = cluster;
   const activator = new ActivatorReporter();
   const sum = { podSeconds: 0, queuedSeconds: 0, requests: 0, peakPods: 0 };
   let waited = 0;
@@ -93,7 +94,7 @@ export function simulate(run: Simulation): Outcome {
     const { throughActivator } = cluster;
     const first = throughActivator && count > 0 ? activator.announce() : undefined;
     if (first) {
-      sizer.recordActivator('activator', first, start, start);
+      cluster.addReport(first, start);
       cluster.decide(start);
     }
     const totals = new SecondTotals();
@@ -104,7 +105,7 @@ export function simulate(run: Simulation): Outcome {
 
     // A removed pod is paid for until its requests finish.
     const draining = Math.max(0, Math.ceil(totals.busy / slots - 1e-6) - pods.ready);
-    const { reason, mode } = cluster.plan;
+    const [{ reason }, { mode }] = [cluster.plan, cluster.routing];
     sum.podSeconds += pods.replicas + draining;
     sum.peakPods = Math.max(sum.peakPods, pods.replicas);
     sum.queuedSeconds += totals.queued;
@@ -116,16 +117,16 @@ export function simulate(run: Simulation): Outcome {
 
     const end = start + 999;
     const report = activator.periodic(totals);
-    if (report) sizer.recordActivator('activator', report, end, end);
+    if (report) cluster.addReport(report, end);
     const scraped = cluster.plan.scrape && ready > 0;
-    if (scraped) sizer.recordScrape(scrape(totals, ready, meanMs, sampleRandom), end);
-    if (report || scraped || cluster.plan.lookAgainAt !== undefined) cluster.decide(start + 1000);
+    if (scraped) cluster.addScrape(scrape(totals, ready, meanMs, sampleRandom), end);
+    if (report || scraped || cluster.plan.decideAgainAt !== undefined) cluster.decide(start + 1000);
   }
   return {
     ...sum,
     requests: Math.round(sum.requests),
     podStarts: pods.starts,
     waitedShare: sum.requests > 0 ? waited / sum.requests : 0,
-    warmBursts: sizer.warmBursts,
+    warmBursts: cluster.plan.warmBursts,
   };
 }

@@ -1,36 +1,190 @@
 // The default policy: size for what is arriving, and keep pods for as long as has paid off before.
-import type { RevisionSettings } from '../../../config/types.ts';
-import { DemandEstimator, type Demand } from './demand.ts';
-import { Holds } from './holds.ts';
-import { BurstGuard, Pace } from './hysteresis.ts';
-import { IDLE, excessBurstCapacity, withFloors, type Verdict } from '../knative.ts';
+import { averages, isActive, metricOf } from '../../load/load.ts';
 import type { Reading } from '../../load/meter.ts';
-import type { Fleet, SizingReason } from '../../plan.ts';
-import { RecentPeak } from '../../load/recent-peak.ts';
-import { Window, windowSeconds } from '../../load/window.ts';
+import { notePeak, peakOf, type Peaks } from '../../load/recent-peak.ts';
+import { average, createWindow, resize, setSecond, type Window } from '../../load/window.ts';
+import { type DeepReadonly, NEVER } from '../../plain.ts';
+import type { Count } from '../../plan.ts';
+import { ADAPTIVE_HOLDS, type Reason } from '../../reasons.ts';
+import { excessBurstCapacity, IDLE, type Moment, type Policy, withSparePods } from '../policy.ts';
+import { createQueue, type Demand, estimateDemand, learnDemand, type Queue } from './demand.ts';
+import {
+  applyHolds,
+  backoffPods,
+  createHolds,
+  type Holds,
+  learnHolds,
+  noteNeeds,
+} from './holds.ts';
+import { limitRate, noteReady, type ReadyHistory } from './rate-limit.ts';
+import { DIRECT_MARGIN, DRAIN_SECONDS, HANDOVER_SECONDS, SAMPLING_DEVIATIONS } from './tuning.ts';
 
-// Pods bought for a backlog should clear it in this time once they are ready. That is short next
-// to their start, which is most of the wait.
-const DRAIN_SECONDS = 1;
-// Chance alone all but never puts a sample of pods this many deviations off.
-const SAMPLING_DEVIATIONS = 4.5;
-// While traffic moves between the activator and the pods, each reports only a part of it.
-const HANDOVER_SECONDS = 2;
-const PASSING = new Set<SizingReason>(['backlog', 'backoff', 'scale-down-rate']);
+const TEMPORARY_REASONS = new Set<Reason>([
+  ...ADAPTIVE_HOLDS,
+  'backlog',
+  'starting-pods',
+  'scale-down-rate',
+]);
 
-/** What a policy is shown of one instant. */
-export interface Moment {
-  readonly settings: RevisionSettings;
-  readonly fleet: Fleet;
-  readonly reading: Reading;
-  readonly second: number;
-  /** Whether any request was seen within the stable window. */
-  readonly active: boolean;
+export interface AdaptiveMemory {
+  readonly queue: Queue;
+  readonly holds: Holds;
+  readonly readyHistory: ReadyHistory;
+  readonly recentNeed: Peaks;
+  /** Load without backlog, over the stable window. */
+  loads: Window | undefined;
+  /** From the newest sample: the pods that it wanted, and those that it wanted without a backlog. */
+  wanted: Count;
+  lastingPods: number;
+  sampledAt: number;
+  bursting: boolean;
+  burstAt: number;
+  /** Bursts that began with pods held for them. */
+  warmBursts: number;
+  /** Once a lack of burst capacity has brought the activator in, it stays until this second. */
+  proxiedUntil: number;
 }
 
-/** Rounds up, but not for the dust that a product of fractions leaves. */
+export const ADAPTIVE: Policy<AdaptiveMemory> = {
+  start: ({ fleet }) => ({
+    queue: createQueue(),
+    holds: createHolds(),
+    readyHistory: { ready: fleet.ready, highs: [], lows: [] },
+    recentNeed: [],
+    loads: undefined,
+    wanted: IDLE,
+    lastingPods: 0,
+    sampledAt: NEVER,
+    bursting: false,
+    burstAt: NEVER,
+    warmBursts: 0,
+    proxiedUntil: NEVER,
+  }),
+
+  observe(memory, event, moment, now) {
+    const { settings, fleet, reading, second } = moment;
+    if (event === 'sample') sizeForSample(memory, moment);
+    else if (event === 'second-ended') {
+      if (memory.sampledAt < second) sizeForSample(memory, moment);
+      if (settings.metric === 'concurrency') learnDemand(memory.queue, reading, second);
+      learnHolds(memory.holds, moment);
+    } else if (event === 'workload-changed') {
+      noteReady(memory.readyHistory, fleet.ready, now);
+      const unsettled = !fleet.proxied || second < memory.proxiedUntil;
+      if (
+        settings.targetBurstCapacity > 0 &&
+        unsettled &&
+        limited(memory, moment, now).excess < 0
+      ) {
+        memory.proxiedUntil = second + settings.stableWindowMs / 1000;
+      }
+    } else {
+      memory.loads = undefined;
+      memory.wanted = IDLE;
+      memory.bursting = false;
+    }
+  },
+
+  size(memory, moment, now) {
+    const { count, excess } = limited(memory, moment, now);
+    const burst = moment.settings.targetBurstCapacity;
+    const margin = moment.fleet.proxied ? Math.max(0, burst) * DIRECT_MARGIN : 0;
+    const absorbsBurst = excess >= margin && (burst <= 0 || moment.second >= memory.proxiedUntil);
+    const { pods, reason, until } = count;
+    return { pods, reason, until, panicking: memory.bursting, absorbsBurst };
+  },
+};
+
+/** The newest sample's count after holds and rate limits, and the burst capacity that is left. */
+function limited(
+  memory: DeepReadonly<AdaptiveMemory>,
+  moment: Moment,
+  now: number,
+): { count: Count; excess: number } {
+  const { settings, fleet } = moment;
+  const held = applyHolds(memory.holds, moment, memory.wanted);
+  const count = limitRate(memory.readyHistory, moment, held, now);
+  const load = Math.max(averages(moment).panic, memory.bursting ? metricOf(moment) : 0);
+  // Backlog and held pods do not count as burst capacity. Taking the activator out of the path
+  // for them would delay scale to zero, because the grace period starts only when it is back.
+  const lasting = Math.max(memory.lastingPods, settings.minScale);
+  const ready = TEMPORARY_REASONS.has(count.reason) ? Math.min(fleet.ready, lasting) : fleet.ready;
+  return { count, excess: excessBurstCapacity(settings, ready, load) };
+}
+
+function sizeForSample(memory: AdaptiveMemory, moment: Moment): void {
+  const { settings, fleet, second } = moment;
+  // Bursts and backlogs are acted on at once, so they are sized only for load that is certain.
+  const reading = confirmedPart(moment.reading);
+  const noisyTarget = settings.target + samplingNoise(moment);
+  const fullPod = Math.max(settings.capacityPerPod, noisyTarget);
+  memory.sampledAt = second;
+  memory.queue.capacity = servingPods(moment) * fullPod;
+  const demand =
+    settings.metric === 'concurrency'
+      ? estimateDemand(memory.queue, reading, second)
+      : { load: reading.requests, backlog: 0, serviceSeconds: undefined };
+
+  const figure = settings.metric === 'rps' ? 'requests' : 'concurrency';
+  const load = demand.load + (moment.reading[figure] - reading[figure]);
+  const forNow = podsFor(load, settings.target);
+  const forMean = podsFor(recordLoad(memory, moment, load), settings.target);
+  // The mean lags. It keeps pods, but starts none that the present load does not need.
+  const least = isActive(moment) ? 1 : 0;
+  const steady = Math.max(least, Math.min(forMean, Math.max(forNow, fleet.replicas)));
+
+  // Headroom is there to absorb noise. A burst is load that would fill the pods for the mean,
+  // and it lasts until the mean has caught up with it.
+  const calm = second - memory.burstAt > settings.stableWindowMs / 1000;
+  if (forNow > forMean && demand.load > forMean * fullPod) {
+    const held = Math.min(backoffPods(memory.holds, moment), fleet.ready);
+    if (calm && held > memory.wanted.pods) memory.warmBursts++;
+    memory.bursting = true;
+    memory.burstAt = second;
+  } else if (forNow <= forMean || calm) memory.bursting = false;
+
+  // Within a burst every peak is followed, unless sampling noise could explain it.
+  const forBurst =
+    demand.load > fleet.ready * noisyTarget
+      ? podsFor(demand.load, settings.target)
+      : Math.min(forNow, fleet.ready);
+  const forLoad = withSparePods(settings, memory.bursting ? Math.max(steady, forBurst) : steady);
+  // Pods that were started for a backlog stay while the load of the last seconds needs them.
+  notePeak(memory.recentNeed, second, forNow, HANDOVER_SECONDS + 1);
+  const recentPeakPods = peakOf(memory.recentNeed, second, HANDOVER_SECONDS + 1)?.value ?? forNow;
+  const pods = Math.max(
+    backlogPods(moment, reading, demand),
+    Math.min(recentPeakPods, fleet.replicas),
+  );
+  const reason = demand.backlog > 0 ? 'backlog' : 'follows-load';
+  memory.wanted = pods > forLoad.pods ? { pods, reason, until: undefined } : forLoad;
+  memory.lastingPods = forLoad.pods;
+  noteNeeds(memory.holds, moment, {
+    present: Math.min(forLoad.pods, withSparePods(settings, forNow).pods),
+    steady: withSparePods(settings, steady).pods,
+    wanted: memory.wanted.pods,
+  });
+}
+
+/** Returns the mean over the stable window. */
+function recordLoad(
+  memory: AdaptiveMemory,
+  { settings, fleet, second }: Moment,
+  load: number,
+): number {
+  if (load > 0 || fleet.replicas > 0) memory.loads ??= createWindow(settings.stableWindowMs);
+  if (!memory.loads) return 0;
+  resize(memory.loads, settings.stableWindowMs);
+  setSecond(memory.loads, second, load);
+  return average(memory.loads, second, settings.algorithm) ?? 0;
+}
+
+/** Rounds up, but not for a floating-point error. */
 const podsFor = (load: number, perPod: number): number =>
   load > 0 ? Math.max(1, Math.ceil(load / perPod - 1e-9)) : 0;
+
+/** A pod that has lost its readiness goes on serving the requests that it holds. */
+const servingPods = ({ fleet }: Moment): number => fleet.ready + fleet.unready;
 
 /** How far chance alone can lift the load per pod, when a scrape reads only some of them. */
 function samplingNoise({ settings, reading }: Moment): number {
@@ -44,153 +198,27 @@ function samplingNoise({ settings, reading }: Moment): number {
 
 /** The reading without the part that may be counted twice. */
 function confirmedPart(reading: Reading): Reading {
-  const { concurrency, requests, known, sampled, pods, spread, unconfirmed } = reading;
-  if (unconfirmed === 0) return reading;
-  const share = 1 - unconfirmed;
-  const figures = { concurrency: concurrency * share, requests: requests * share };
-  return { ...figures, known, sampled, pods, spread, unconfirmed: 0 };
+  if (reading.unconfirmed === 0) return reading;
+  const share = 1 - reading.unconfirmed;
+  return {
+    ...reading,
+    concurrency: reading.concurrency * share,
+    requests: reading.requests * share,
+  };
 }
-
-/** A pod that has lost its readiness goes on serving the requests that it holds. */
-const servingPods = (fleet: Fleet): number => fleet.ready + fleet.unready;
 
 /** The pods to finish the requests in service and to clear the queue. They are not kept after. */
-function backlogPods({ settings, fleet }: Moment, reading: Reading, demand: Demand): number {
-  const { containerConcurrency, target, capacityPerPod } = settings;
-  const pods = servingPods(fleet);
+function backlogPods(moment: Moment, reading: Reading, demand: Demand): number {
+  const { metric, containerConcurrency, target, capacityPerPod } = moment.settings;
+  const pods = servingPods(moment);
   const slots = pods > 0 ? pods * (containerConcurrency || Infinity) : 0;
   const inService = Math.min(reading.concurrency, slots);
-  if (settings.metric === 'rps') return podsFor(inService, containerConcurrency || Infinity);
+  if (metric === 'rps') return podsFor(inService, containerConcurrency || Infinity);
 
   const { load, backlog, serviceSeconds } = demand;
-  let draining = 0;
-  if (backlog > 0 && serviceSeconds === undefined) draining = podsFor(load + backlog, target);
-  if (backlog > 0 && serviceSeconds !== undefined) {
-    draining = podsFor(
-      load + backlog * Math.min(1, serviceSeconds / DRAIN_SECONDS),
-      capacityPerPod,
-    );
-  }
-  return Math.max(draining, podsFor(inService, capacityPerPod));
-}
-
-export class AdaptivePolicy {
-  /** Bursts that began with pods held for them. */
-  warmBursts = 0;
-  readonly #estimator = new DemandEstimator();
-  readonly #holds = new Holds();
-  readonly #burstGuard = new BurstGuard();
-  readonly #pace: Pace;
-  readonly #recentNeed = new RecentPeak();
-  /** Load without backlog, over the stable window. */
-  #loads: Window | undefined;
-  /** From the newest sample: the pods it wanted, those without a backlog, the capacity it met. */
-  #wanted = IDLE;
-  #lastingPods = 0;
-  #capacity = 0;
-  #sampledAt = -Infinity;
-  #bursting = false;
-  #burstAt = -Infinity;
-
-  constructor(ready: number) {
-    this.#pace = new Pace(ready);
-  }
-
-  /** Sizes for a new reading. */
-  sample(moment: Moment): void {
-    const { settings, fleet, second, active } = moment;
-    // Bursts and backlogs are acted on at once, so they are sized only for load that is certain.
-    const reading = confirmedPart(moment.reading);
-    const noisyTarget = settings.target + samplingNoise(moment);
-    const full = Math.max(settings.capacityPerPod, noisyTarget);
-    this.#sampledAt = second;
-    this.#capacity = servingPods(fleet) * full;
-    const demand =
-      settings.metric === 'concurrency'
-        ? this.#estimator.estimate(reading, this.#capacity, second)
-        : { load: reading.requests, backlog: 0, serviceSeconds: undefined };
-
-    const figure = settings.metric === 'rps' ? 'requests' : 'concurrency';
-    const load = demand.load + (moment.reading[figure] - reading[figure]);
-    const forNow = podsFor(load, settings.target);
-    const forMean = podsFor(this.#meanLoad(moment, load), settings.target);
-    // The mean lags. It keeps pods, but starts none that the present load has no use for.
-    const steady = Math.max(active ? 1 : 0, Math.min(forMean, Math.max(forNow, fleet.replicas)));
-    // Headroom is there to absorb noise. A burst is load that would fill the pods for the mean,
-    // and it lasts until the mean has caught up with it.
-    if (forNow > forMean && demand.load > forMean * full) this.#noteBurst(moment);
-    else if (forNow <= forMean || this.#isCalm(moment)) this.#bursting = false;
-
-    // Within a burst every peak is followed, unless sampling noise could explain it.
-    const forBurst =
-      demand.load > fleet.ready * noisyTarget
-        ? podsFor(demand.load, settings.target)
-        : Math.min(forNow, fleet.ready);
-    const forLoad = withFloors(settings, this.#bursting ? Math.max(steady, forBurst) : steady);
-    // Pods that were started for a backlog stay while the present load has a use for them.
-    this.#recentNeed.note(second, forNow, HANDOVER_SECONDS + 1);
-    const ofUse = this.#recentNeed.peak(second, HANDOVER_SECONDS + 1)?.value ?? forNow;
-    const pods = Math.max(backlogPods(moment, reading, demand), Math.min(ofUse, fleet.replicas));
-    const reason = demand.backlog > 0 ? 'backlog' : 'follows-load';
-    this.#wanted = pods > forLoad.pods ? { pods, reason, until: undefined } : forLoad;
-    this.#lastingPods = forLoad.pods;
-    const needs = {
-      present: Math.min(forLoad.pods, withFloors(settings, forNow).pods),
-      steady: withFloors(settings, steady).pods,
-      wanted: this.#wanted.pods,
-      ready: fleet.ready,
-    };
-    this.#holds.note(settings, needs, second);
-  }
-
-  /** Learns from a second that has ended. */
-  endSecond(moment: Moment): void {
-    const { settings, reading, second } = moment;
-    if (this.#sampledAt < second) this.sample(moment);
-    if (settings.metric === 'concurrency') this.#estimator.learn(reading, this.#capacity, second);
-    this.#holds.endSecond(settings, moment.fleet, second);
-  }
-
-  /** Applies holds and rate limits to the newest sample. `recentLoad` is the panic average. */
-  decide(moment: Moment, recentLoad: number, now: number): Verdict {
-    const { settings, fleet, reading, second } = moment;
-    const held = this.#holds.apply(settings, this.#wanted, fleet.replicas, second);
-    const { pods, reason, until } = this.#pace.limit(settings, fleet, held, now);
-    const newest = settings.metric === 'rps' ? reading.requests : reading.concurrency;
-    const load = this.#bursting ? Math.max(newest, recentLoad) : recentLoad;
-    // Pods that are only passing do not send the activator away: the grace period before zero
-    // starts when it is back, and must not start later because of a hold.
-    const lasting = Math.max(this.#lastingPods, settings.minScale);
-    const ready = PASSING.has(reason) ? Math.min(fleet.ready, lasting) : fleet.ready;
-    const excess = excessBurstCapacity(settings, ready, load);
-    const absorbsBurst = this.#burstGuard.absorbs(settings, fleet.mode, excess, second);
-    return { pods, reason, until, panicking: this.#bursting, absorbsBurst };
-  }
-
-  /** Frees the window of a revision without traffic or data. What was learned stays. */
-  release(): void {
-    this.#loads = undefined;
-    this.#wanted = IDLE;
-    this.#bursting = false;
-  }
-
-  #meanLoad({ settings, fleet, second }: Moment, load: number): number {
-    const seconds = windowSeconds(settings.stableWindowMs);
-    if (load > 0 || fleet.replicas > 0) this.#loads ??= new Window(seconds);
-    this.#loads?.resize(seconds);
-    this.#loads?.set(second, load);
-    return this.#loads?.average(second, settings.algorithm) ?? 0;
-  }
-
-  #isCalm({ settings, second }: Moment): boolean {
-    return second - this.#burstAt > settings.stableWindowMs / 1000;
-  }
-
-  #noteBurst(moment: Moment): void {
-    const { settings, fleet, second } = moment;
-    const held = Math.min(this.#holds.learned(settings, second), fleet.ready);
-    if (this.#isCalm(moment) && held > this.#wanted.pods) this.warmBursts++;
-    this.#bursting = true;
-    this.#burstAt = second;
-  }
+  const forService = podsFor(inService, capacityPerPod);
+  if (backlog === 0) return forService;
+  if (serviceSeconds === undefined) return Math.max(forService, podsFor(load + backlog, target));
+  const toDrain = backlog * Math.min(1, serviceSeconds / DRAIN_SECONDS);
+  return Math.max(forService, podsFor(load + toDrain, capacityPerPod));
 }

@@ -1,18 +1,10 @@
-// Tells the load that is arriving from the backlog that waits for it.
+// Tells the load that is arriving from the backlog that waits for pods. While pods keep up,
+// concurrency is the load. Once they are full it also counts the queue, which says how late we are
+// and not how much is coming. The load is then arrivals times service time (Little's law).
 import type { Reading } from '../../load/meter.ts';
-
-// The service time follows drift over about a minute of traffic.
-const SERVICE_TIME_FADE = 0.98;
-// A mean over fewer requests than this is a guess.
-const TRUSTED_REQUESTS = 10;
-// A queue stands still if it changes by less than this share of itself and of the flow through it.
-const STANDING_CHANGE = 0.1;
-// A burst passes through such a second at its turning point, but not through two.
-const STANDING_SECONDS = 2;
-// Reports lag by up to two seconds, so a drained backlog shows for that long.
-const REPORT_LAG_SECONDS = 2;
-// Requests that outlast this are not a passing backlog but load.
-const LONGEST_DRAIN_SECONDS = 15;
+import { NEVER } from '../../plain.ts';
+import { LONGEST_DRAIN_SECONDS, REPORT_LAG_SECONDS, SERVICE_TIME_FADE } from './tuning.ts';
+import { STANDING_CHANGE, STANDING_SECONDS, TRUSTED_REQUESTS } from './tuning.ts';
 
 export interface Demand {
   /** The requests that would be in service if none had to wait. */
@@ -23,75 +15,82 @@ export interface Demand {
   readonly serviceSeconds: number | undefined;
 }
 
-/**
- * While pods keep up, concurrency is the load. Once they are full it also counts the queue, which
- * says how late we are and not how much is coming. The load is then arrivals times service time.
- */
-export class DemandEstimator {
-  /** Little's law over seconds without a queue: their ratio is the service time. */
-  #requestSeconds = 0;
-  #requests = 0;
+export interface Queue {
+  /** What the pods could serve at once when the newest sample was taken. */
+  capacity: number;
+  /** Sums over seconds without a queue. Their ratio is the service time. */
+  requestSeconds: number;
+  requests: number;
   /** Arrivals a second, averaged over about one service time. */
-  #rate = 0;
-  #concurrency = 0;
-  #fullAt = -Infinity;
-  #standingSeconds = 0;
+  rate: number;
+  /** In the last second that has ended. */
+  concurrency: number;
+  fullAt: number;
+  standingSeconds: number;
+}
 
-  /** `capacity` is what the ready pods can serve at once. */
-  estimate(reading: Reading, capacity: number, second: number): Demand {
-    const { concurrency } = reading;
-    const serviceSeconds = this.#serviceSeconds();
-    // Clients that wait for their answers, and open connections, make a queue that stands still.
-    // Their arrivals only show what the pods let through, so all of the queue is load.
-    const standing =
-      this.#standingSeconds + 1 >= STANDING_SECONDS && this.#isStanding(reading, capacity);
-    if (standing || !this.#isCongested(reading, capacity, second)) {
-      return { load: concurrency, backlog: 0, serviceSeconds };
-    }
-    let load = Math.min(concurrency, capacity);
-    if (serviceSeconds !== undefined) {
-      // In a burst's first second, the mean concurrency is only half of what is on its way.
-      const most = concurrency * (concurrency > capacity ? 1 + Math.min(1, 1 / serviceSeconds) : 1);
-      load = Math.min(this.#nextRate(reading) * serviceSeconds, most);
-    }
-    return { load, backlog: Math.max(0, concurrency - load), serviceSeconds };
-  }
+export const createQueue = (): Queue => ({
+  capacity: 0,
+  requestSeconds: 0,
+  requests: 0,
+  rate: 0,
+  concurrency: 0,
+  fullAt: NEVER,
+  standingSeconds: 0,
+});
 
-  /** Takes in the reading of a second that has ended. */
-  learn(reading: Reading, capacity: number, second: number): void {
-    if (!reading.known) return;
-    if (reading.concurrency > 0 && !this.#isCongested(reading, capacity, second)) {
-      // Fading waits for enough requests, so that a rare one never loses us the estimate.
-      const fade = this.#requests * SERVICE_TIME_FADE < TRUSTED_REQUESTS ? 1 : SERVICE_TIME_FADE;
-      this.#requestSeconds = this.#requestSeconds * fade + reading.concurrency;
-      this.#requests = this.#requests * fade + reading.requests;
-    }
-    this.#standingSeconds = this.#isStanding(reading, capacity) ? this.#standingSeconds + 1 : 0;
-    if (reading.concurrency > capacity) this.#fullAt = second;
-    this.#rate = this.#nextRate(reading);
-    this.#concurrency = reading.concurrency;
+export function estimateDemand(queue: Readonly<Queue>, reading: Reading, second: number): Demand {
+  const { concurrency } = reading;
+  const { capacity } = queue;
+  const serviceSeconds = serviceTime(queue);
+  // Clients that wait for their answers, and open connections, make a queue that stands still.
+  // Their arrivals only show what the pods let through, so all of the queue is load.
+  const standing = queue.standingSeconds + 1 >= STANDING_SECONDS && isStanding(queue, reading);
+  if (standing || !isCongested(queue, reading, second)) {
+    return { load: concurrency, backlog: 0, serviceSeconds };
   }
+  let load = Math.min(concurrency, capacity);
+  if (serviceSeconds !== undefined) {
+    // In a burst's first second, the mean concurrency is only half of what is on its way.
+    const most = concurrency * (concurrency > capacity ? 1 + Math.min(1, 1 / serviceSeconds) : 1);
+    load = Math.min(nextRate(queue, reading) * serviceSeconds, most);
+  }
+  return { load, backlog: Math.max(0, concurrency - load), serviceSeconds };
+}
 
-  #serviceSeconds(): number | undefined {
-    return this.#requests >= TRUSTED_REQUESTS ? this.#requestSeconds / this.#requests : undefined;
+/** Takes in the reading of a second that has ended. */
+export function learnDemand(queue: Queue, reading: Reading, second: number): void {
+  if (!reading.known) return;
+  if (reading.concurrency > 0 && !isCongested(queue, reading, second)) {
+    // The sums fade only while enough requests remain, so rare requests keep their estimate.
+    const fade = queue.requests * SERVICE_TIME_FADE < TRUSTED_REQUESTS ? 1 : SERVICE_TIME_FADE;
+    queue.requestSeconds = queue.requestSeconds * fade + reading.concurrency;
+    queue.requests = queue.requests * fade + reading.requests;
   }
+  queue.standingSeconds = isStanding(queue, reading) ? queue.standingSeconds + 1 : 0;
+  if (reading.concurrency > queue.capacity) queue.fullAt = second;
+  queue.rate = nextRate(queue, reading);
+  queue.concurrency = reading.concurrency;
+}
 
-  #nextRate(reading: Reading): number {
-    const weight = Math.min(1, 2 / (1 + (this.#serviceSeconds() ?? 0)));
-    return this.#rate + (reading.requests - this.#rate) * weight;
-  }
+const serviceTime = ({ requests, requestSeconds }: Readonly<Queue>): number | undefined =>
+  requests >= TRUSTED_REQUESTS ? requestSeconds / requests : undefined;
 
-  /** Requests that had queued count in the concurrency until they have been served. */
-  #isCongested(reading: Reading, capacity: number, second: number): boolean {
-    const lingering = REPORT_LAG_SECONDS + (this.#serviceSeconds() ?? 0);
-    const draining = second - this.#fullAt <= Math.min(lingering, LONGEST_DRAIN_SECONDS);
-    return reading.concurrency > capacity || draining;
-  }
+function nextRate(queue: Readonly<Queue>, reading: Reading): number {
+  const weight = Math.min(1, 2 / (1 + (serviceTime(queue) ?? 0)));
+  return queue.rate + (reading.requests - queue.rate) * weight;
+}
 
-  #isStanding(reading: Reading, capacity: number): boolean {
-    if (reading.concurrency <= capacity) return false;
-    const flow = Math.max(reading.requests, capacity / (this.#serviceSeconds() ?? Infinity));
-    const change = Math.abs(reading.concurrency - this.#concurrency);
-    return change <= STANDING_CHANGE * Math.min(flow, reading.concurrency - capacity);
-  }
+/** Requests that had queued count in the concurrency until they have been served. */
+function isCongested(queue: Readonly<Queue>, reading: Reading, second: number): boolean {
+  const drainSeconds = REPORT_LAG_SECONDS + (serviceTime(queue) ?? 0);
+  const draining = second - queue.fullAt <= Math.min(drainSeconds, LONGEST_DRAIN_SECONDS);
+  return reading.concurrency > queue.capacity || draining;
+}
+
+function isStanding(queue: Readonly<Queue>, { concurrency, requests }: Reading): boolean {
+  if (concurrency <= queue.capacity) return false;
+  const throughput = Math.max(requests, queue.capacity / (serviceTime(queue) ?? Infinity));
+  const change = Math.abs(concurrency - queue.concurrency);
+  return change <= STANDING_CHANGE * Math.min(throughput, concurrency - queue.capacity);
 }

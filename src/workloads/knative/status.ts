@@ -1,72 +1,84 @@
 // A PodAutoscaler's status, which the Revision controller reads and our waits are measured from.
-import type { Condition, Observations, ScalerStatus, Step } from './plan.ts';
+import type { Step } from '../../autoscaler/plan.ts';
+import type { RevisionSettings } from '../../config/types.ts';
+import type { Condition } from '../../kube/views.ts';
+import type { PodAutoscalerStatus, Routing } from './objects.ts';
 
-export const EMPTY_STATUS: ScalerStatus = {
-  observedGeneration: 0,
-  serviceName: '',
-  metricsServiceName: '',
-  actualScale: undefined,
-  desiredScale: undefined,
-  conditions: [],
-};
+/** What is known about a revision besides its pods and its load. */
+export interface Observed {
+  readonly generation: number;
+  readonly status: PodAutoscalerStatus;
+  /** Undefined while no ServerlessService of ours exists. */
+  readonly routing: Routing | undefined;
+  /** The kind of an object under the revision's name that another owner controls. */
+  readonly foreign: 'ServerlessService' | 'Metric' | undefined;
+  /** Whether the Deployment to scale exists. */
+  readonly hasTarget: boolean;
+  readonly activatorLinked: boolean;
+  /** When the last probe that the activator answered was sent. */
+  readonly probePassedAt: number | undefined;
+}
 
-export type Verdict = Pick<Condition, 'status' | 'reason' | 'message'>;
+export type ConditionState = Pick<Condition, 'status' | 'reason' | 'message'>;
 
-export const TRUE: Verdict = { status: 'True', reason: '', message: '' };
-const UNKNOWN: Verdict = { status: 'Unknown', reason: '', message: '' };
-const NO_TRAFFIC: Verdict = {
+export const TRUE: ConditionState = { status: 'True', reason: '', message: '' };
+const UNKNOWN: ConditionState = { status: 'Unknown', reason: '', message: '' };
+const NO_TRAFFIC: ConditionState = {
   status: 'False',
   reason: 'NoTraffic',
   message: 'No requests are arriving.',
 };
-export const TIMED_OUT: Verdict = {
+export const TIMED_OUT: ConditionState = {
   status: 'False',
   reason: 'TimedOut',
   message: 'Pods did not become ready within the progress deadline.',
 };
-const QUEUED: Verdict = {
+const QUEUED: ConditionState = {
   status: 'Unknown',
   reason: 'Queued',
   message: 'Requests wait while pods start.',
 };
-const NO_TARGET: Verdict = {
+const NO_TARGET: ConditionState = {
   status: 'Unknown',
   reason: 'NewObservedGenFailure',
   message: 'The scale target is not a Deployment of a revision, or does not exist.',
 };
 
-export const conditionOf = (status: ScalerStatus, type: string): Condition | undefined =>
+export const conditionOf = (status: PodAutoscalerStatus, type: string): Condition | undefined =>
   status.conditions.find((condition) => condition.type === type);
 
-export const isInitialized = (status: ScalerStatus): boolean =>
+export const isInitialized = (status: PodAutoscalerStatus): boolean =>
   conditionOf(status, 'ScaleTargetInitialized')?.status === 'True';
 
-const agrees = (a: Verdict, b: Verdict): boolean =>
+const agrees = (a: ConditionState, b: ConditionState): boolean =>
   a.status === b.status && a.reason === b.reason && a.message === b.message;
 
 /** The old condition if it says the same, so that its transition time stands. */
 export function transition(
   old: Condition | undefined,
   type: string,
-  verdict: Verdict,
+  state: ConditionState,
   now: number,
 ): Condition {
-  if (old && agrees(old, verdict)) return old;
-  const { status, reason, message } = verdict;
+  if (old && agrees(old, state)) return old;
+  const { status, reason, message } = state;
   return { type, status, reason, message, since: Math.floor(now / 1000) * 1000 };
 }
 
-/** What one pass knows beyond the observations. */
-export interface Pass {
-  readonly before: ScalerStatus;
-  readonly step: Step;
-  readonly ready: number;
-  /** The ready pods needed to be active. */
-  readonly threshold: number;
+/** The ready pods that a revision needs to be active. It is never more than it may have. */
+function activeThreshold(settings: RevisionSettings, initialized: boolean, step: Step): number {
+  const usual = Math.max(settings.minScale, initialized ? 1 : settings.initialScale);
+  const overridden = step.reason === 'pinned' || step.reason === 'paused';
+  return Math.min(usual, (overridden ? step.want : settings.maxScale) || Infinity);
 }
 
-function activeVerdict(pass: Pass, seen: Observations, old: Condition | undefined): Verdict {
-  const { step, ready, threshold } = pass;
+function activeState(
+  seen: Observed,
+  step: Step,
+  ready: number,
+  threshold: number,
+  old: Condition | undefined,
+): ConditionState {
   if (seen.foreign) {
     const message = `Another owner controls the ${seen.foreign} of this name.`;
     return { status: 'False', reason: 'NotOwned', message };
@@ -74,7 +86,7 @@ function activeVerdict(pass: Pass, seen: Observations, old: Condition | undefine
   const inactive = old?.status === 'False' && old.reason !== 'NotOwned';
   if (step.want === 0 || threshold === 0 || (step.want === undefined && inactive)) {
     if (step.reason === 'activation-timed-out' && !inactive) return TIMED_OUT;
-    // Keeping the old verdict keeps `TimedOut` visible until the next request.
+    // Keeping the old state keeps `TimedOut` visible until the next request.
     return inactive ? old : NO_TRAFFIC;
   }
   if (ready >= threshold) return TRUE;
@@ -82,7 +94,7 @@ function activeVerdict(pass: Pass, seen: Observations, old: Condition | undefine
   return old?.reason === QUEUED.reason ? old : QUEUED;
 }
 
-function routeVerdict({ routing }: Observations, old: Condition | undefined): Verdict {
+function routeState({ routing }: Observed, old: Condition | undefined): ConditionState {
   if (routing?.privateServiceName && routing.ready) return TRUE;
   const message = routing?.privateServiceName
     ? routing.message
@@ -90,7 +102,7 @@ function routeVerdict({ routing }: Observations, old: Condition | undefined): Ve
   return { status: 'Unknown', reason: 'NotReady', message };
 }
 
-function readyVerdict(step: Step, parts: readonly Condition[]): Verdict {
+function readyState(step: Step, parts: readonly Condition[]): ConditionState {
   if (step.reason === 'no-target') return NO_TARGET;
   return (
     parts.find((part) => part.status === 'False') ??
@@ -99,23 +111,33 @@ function readyVerdict(step: Step, parts: readonly Condition[]): Verdict {
   );
 }
 
-export function nextStatus(pass: Pass, seen: Observations, now: number): ScalerStatus {
-  const { before, step, ready, threshold } = pass;
-  const next = (type: string, judge: (old: Condition | undefined) => Verdict): Condition => {
+export function nextStatus(
+  settings: RevisionSettings,
+  seen: Observed,
+  ready: number,
+  step: Step,
+  now: number,
+): PodAutoscalerStatus {
+  const before = seen.status;
+  const threshold = activeThreshold(settings, isInitialized(before), step);
+  const next = (
+    type: string,
+    stateOf: (old: Condition | undefined) => ConditionState,
+  ): Condition => {
     const old = conditionOf(before, type);
-    return transition(old, type, judge(old), now);
+    return transition(old, type, stateOf(old), now);
   };
   const routing = seen.routing?.privateServiceName && !seen.foreign ? seen.routing : undefined;
   const serviceName = routing?.serviceName ?? before.serviceName;
 
-  const active = next('Active', (old) => activeVerdict(pass, seen, old));
-  const routed = next('SKSReady', (old) => routeVerdict(seen, old));
+  const active = next('Active', (old) => activeState(seen, step, ready, threshold, old));
+  const routed = next('SKSReady', (old) => routeState(seen, old));
   // At initial scale 0 this must turn True in the write that first names the Service:
   // the Revision controller fails a revision that has the name, is inactive and lacks it.
   const initialized = next('ScaleTargetInitialized', (old) =>
     old?.status === 'True' || (ready >= threshold && serviceName !== '') ? TRUE : UNKNOWN,
   );
-  const overall = next('Ready', () => readyVerdict(step, [active, routed, initialized]));
+  const overall = next('Ready', () => readyState(step, [active, routed, initialized]));
   return {
     observedGeneration: seen.generation,
     serviceName,
@@ -126,7 +148,7 @@ export function nextStatus(pass: Pass, seen: Observations, now: number): ScalerS
   };
 }
 
-export function sameStatus(a: ScalerStatus, b: ScalerStatus): boolean {
+export function sameStatus(a: PodAutoscalerStatus, b: PodAutoscalerStatus): boolean {
   return (
     a.observedGeneration === b.observedGeneration &&
     a.serviceName === b.serviceName &&

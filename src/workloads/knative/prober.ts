@@ -1,32 +1,35 @@
-import type { ProbeActivator } from '../workloads/knative/activator/probe.ts';
-import { KeyedQueue, type Outcome, RETRY } from '../runtime/keyed-queue.ts';
-import type { LabelledCounter } from '../runtime/metrics.ts';
-import type { Runtime } from '../runtime/runtime.ts';
-import type { Revision } from './revision.ts';
+import { warning } from '../../controller/events.ts';
+import type { AdoptedWorkload } from '../../controller/kind.ts';
+import type { ProbeActivator } from './activator/probe.ts';
+import { KeyedQueue, type Outcome, RETRY } from '../../runtime/keyed-queue.ts';
+import type { LabelledCounter } from '../../runtime/metrics.ts';
+import type { Runtime } from '../../runtime/runtime.ts';
+import type { KnativeObjects } from './caches.ts';
 
 const MAX_IN_FLIGHT = 32;
 const DEADLINE_MS = 3000;
-// The first probes may fail while a new route spreads.
-const PATIENCE_MS = 10_000;
+// The first probes may fail while a new route spreads, so only later failures are reported.
+const REPORT_AFTER_MS = 10_000;
 
-export interface ProberOptions {
-  readonly probe: ProbeActivator;
-  onPassed(revision: Revision): void;
-  onStuck(revision: Revision, message: string): void;
+export interface ProbedRevision {
+  readonly workload: AdoptedWorkload<KnativeObjects>;
+  probePassedAt: number | undefined;
 }
 
 /** Asks, for each revision that is about to lose its last pod, whether the activator answers. */
 export class Prober {
   readonly #runtime: Runtime;
-  readonly #options: ProberOptions;
-  readonly #queue: KeyedQueue<Revision>;
+  readonly #send: ProbeActivator;
+  readonly #onPassed: (key: string) => void;
+  readonly #queue: KeyedQueue<ProbedRevision>;
   readonly #inFlight = new Set<AbortController>();
-  readonly #since = new Map<Revision, number>();
+  readonly #since = new Map<ProbedRevision, number>();
   readonly #outcomes: LabelledCounter<'passed' | 'failed'>;
 
-  constructor(runtime: Runtime, options: ProberOptions) {
+  constructor(runtime: Runtime, send: ProbeActivator, onPassed: (key: string) => void) {
     this.#runtime = runtime;
-    this.#options = options;
+    this.#send = send;
+    this.#onPassed = onPassed;
     this.#queue = new KeyedQueue(runtime, {
       slots: [MAX_IN_FLIGHT],
       backoff: { firstMs: 1000, maxMs: 4000 },
@@ -40,12 +43,12 @@ export class Prober {
     });
   }
 
-  start(revision: Revision): void {
+  start(revision: ProbedRevision): void {
     if (!this.#since.has(revision)) this.#since.set(revision, this.#runtime.clock.now());
     this.#queue.add(revision, 0);
   }
 
-  cancel(revision: Revision): void {
+  cancel(revision: ProbedRevision): void {
     if (this.#since.delete(revision)) this.#queue.remove(revision);
   }
 
@@ -54,19 +57,17 @@ export class Prober {
     return this.#queue.stop();
   }
 
-  async #probe(revision: Revision): Promise<Outcome> {
+  async #probe(revision: ProbedRevision): Promise<Outcome> {
     const { clock, log } = this.#runtime;
-    const { pa, sks } = revision.objects;
+    const { workload } = revision;
+    const { subject: pa, sks } = workload.objects;
     const service = sks?.routing.serviceName ?? '';
     const protocol = pa.protocolType === 'h2c' ? 'h2c' : 'http1';
     const sentAt = clock.now();
     const attempt = new AbortController();
     const deadline = clock.after(DEADLINE_MS, () => attempt.abort());
     this.#inFlight.add(attempt);
-    const result = await this.#options.probe(
-      { service, namespace: pa.namespace, protocol },
-      attempt.signal,
-    );
+    const result = await this.#send({ service, namespace: pa.namespace, protocol }, attempt.signal);
     this.#inFlight.delete(attempt);
     deadline.cancel();
     this.#outcomes.add(result.passed ? 'passed' : 'failed');
@@ -74,14 +75,14 @@ export class Prober {
     if (since === undefined) return 'done';
     if (result.passed) {
       revision.probePassedAt = sentAt;
-      this.#options.onPassed(revision);
+      this.#onPassed(workload.key);
       return 'done';
     }
-    revision.lastFailure = { at: clock.now(), message: `activator probe: ${result.message}` };
-    if (clock.now() - since > PATIENCE_MS) {
-      const fields = { revision: revision.key, cause: result.message };
+    workload.noteFailure(`activator probe: ${result.message}`);
+    if (clock.now() - since > REPORT_AFTER_MS) {
+      const fields = { revision: workload.key, cause: result.message };
       log.failure('the activator is not in the path, so the last pod stays', 'probe', fields);
-      this.#options.onStuck(revision, result.message);
+      workload.emitEvent(warning('ActivatorNotInPath', result.message));
     }
     return RETRY;
   }

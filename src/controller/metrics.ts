@@ -1,23 +1,23 @@
-import type { Plan, Reason } from '../autoscaler/plan.ts';
-import { REASONS } from '../autoscaler/reasons.ts';
+import type { Plan } from '../autoscaler/plan.ts';
+import { type Reason, REASONS } from '../autoscaler/reasons.ts';
 import type { Counter, LabelledCounter, Metrics } from '../runtime/metrics.ts';
-import type { Revision } from './revision.ts';
+import type { Workload } from './workload.ts';
 
 /** The controller's process-wide series. */
-export class Tally {
-  readonly unusedStats: LabelledCounter<'unknown-revision' | 'too-many-activators'>;
+export class ControllerMetrics {
+  readonly unusedStats: LabelledCounter<'unknown-revision' | 'too-many-activators' | 'queue-full'>;
   readonly faults: Counter;
   readonly expiredStaleHolds: Counter;
   readonly #decisions: Counter;
   readonly #heldSeconds: Counter;
   readonly #warmBursts: Counter;
 
-  constructor(metrics: Metrics, revisions: ReadonlyMap<string, Revision>) {
+  constructor(metrics: Metrics, workloads: ReadonlyMap<string, Workload>) {
     this.unusedStats = metrics.counterBy({
       name: 'tidegate_stats_unused_total',
       help: 'Valid activator reports that no revision could take.',
       label: 'reason',
-      values: ['unknown-revision', 'too-many-activators'],
+      values: ['unknown-revision', 'too-many-activators', 'queue-full'],
     });
     this.faults = metrics.counter({
       name: 'tidegate_decision_errors_total',
@@ -33,7 +33,7 @@ export class Tally {
     });
     this.#heldSeconds = metrics.counter({
       name: 'tidegate_hold_pod_seconds_total',
-      help: 'Pod-seconds that the backoff kept above what the load needed.',
+      help: "Pod-seconds that the adaptive policy's holds kept above what the load needed.",
     });
     this.#warmBursts = metrics.counter({
       name: 'tidegate_warm_bursts_total',
@@ -48,24 +48,19 @@ export class Tally {
       },
       (reason) => {
         let count = 0;
-        for (const { plan } of revisions.values()) if (plan?.reason === reason) count++;
+        for (const { plan } of workloads.values()) if (plan?.reason === reason) count++;
         return count;
       },
     );
   }
 
-  /** Makes the revision's next decision, and counts what the last one cost and gained. */
-  decide(revision: Revision): Plan {
-    const { plan: last, decidedAt, settings } = revision;
-    const plan = revision.decide();
+  /** `sinceLastMs` is the time for which the last plan was in force. */
+  countDecision(last: Plan | undefined, plan: Plan, sinceLastMs: number): void {
     this.#decisions.add();
-    const warmBursts = revision.takeWarmBursts();
+    if (last?.heldPods) this.#heldSeconds.add((last.heldPods * sinceLastMs) / 1000);
+    const warmBursts = plan.warmBursts - (last?.warmBursts ?? 0);
     if (warmBursts > 0) this.#warmBursts.add(warmBursts);
-    if (last?.reason === 'backoff' && last.want && last.sizing) {
-      const needed = Math.max(settings.minScale, Math.ceil(last.sizing.panic / settings.target));
-      const seconds = (revision.decidedAt - decidedAt) / 1000;
-      this.#heldSeconds.add(Math.max(0, last.want - needed) * seconds);
-    }
-    return plan;
+    const dropped = plan.droppedReports - (last?.droppedReports ?? 0);
+    if (dropped > 0) this.unusedStats.add('too-many-activators', dropped);
   }
 }

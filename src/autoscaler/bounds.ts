@@ -1,0 +1,67 @@
+// Floors and ceilings on a policy's count. The highest floor applies, and a ceiling wins over it.
+import type { Memory } from './memory.ts';
+import type { DeepReadonly } from './plain.ts';
+import { scaleTo, type Step } from './plan.ts';
+import type { Reason } from './reasons.ts';
+import type { View } from './view.ts';
+
+export interface Bound {
+  readonly kind: 'floor' | 'ceiling';
+  readonly pods: number;
+  readonly reason: Reason;
+  readonly until?: number | undefined;
+}
+
+export interface BoundInput {
+  readonly view: View;
+  readonly memory: DeepReadonly<Memory>;
+  /** The policy's count. Undefined if the data is too poor to scale by. */
+  readonly pods: number | undefined;
+  readonly now: number;
+}
+
+/** `changesAt` brings a new decision at that time, even for a workload that rests at zero. */
+export type BoundSource = (input: BoundInput) => {
+  bounds: Bound[];
+  changesAt?: number | undefined;
+};
+
+const takeoverHold: BoundSource = ({ view, memory: { takeover }, pods }) => {
+  if (typeof takeover === 'string' || pods === undefined || pods >= takeover.floor) {
+    return { bounds: [] };
+  }
+  // The hold keeps pods, but must not activate an idle workload again.
+  if (pods === 0 && view.activation?.phase === 'inactive') return { bounds: [] };
+  const { floor, until } = takeover;
+  const bound: Bound = { kind: 'floor', pods: floor, reason: 'takeover-hold', until };
+  return { bounds: [bound], changesAt: until };
+};
+
+const scaleSettings: BoundSource = ({ view: { settings, initialized, activation } }) => {
+  const { minScale, maxScale, initialScale, enableScaleToZero } = settings;
+  const bounds: Bound[] = [{ kind: 'floor', pods: minScale, reason: 'min-scale' }];
+  if (maxScale > 0) bounds.push({ kind: 'ceiling', pods: maxScale, reason: 'max-scale' });
+  // An initial scale of 1 is left to the progress deadline in zero.ts, which can give it up.
+  if (!initialized && settings.reachable && initialScale > 1) {
+    bounds.push({ kind: 'floor', pods: initialScale, reason: 'initial-scale' });
+  }
+  if (!enableScaleToZero || !activation) {
+    bounds.push({ kind: 'floor', pods: 1, reason: 'zero-disabled' });
+  }
+  return { bounds };
+};
+
+/** Of equal bounds, the earlier one gives the reason. */
+export const BOUND_SOURCES: readonly BoundSource[] = [takeoverHold, scaleSettings];
+
+/** The step that brings `pods` inside the bounds. Undefined if it is inside them. */
+export function clamp(bounds: readonly Bound[], pods: number): Step | undefined {
+  let applied: Bound | undefined;
+  for (const bound of bounds) {
+    if (bound.kind === 'floor' && bound.pods > (applied?.pods ?? pods)) applied = bound;
+  }
+  for (const bound of bounds) {
+    if (bound.kind === 'ceiling' && bound.pods < (applied?.pods ?? pods)) applied = bound;
+  }
+  return applied && scaleTo(applied.pods, applied.reason, applied.until);
+}

@@ -1,0 +1,71 @@
+// The only writer of a workload's memory.
+import type { RevisionSettings } from '../config/types.ts';
+import { CARRY_SECONDS } from './load/activators.ts';
+import { configure, hasData, isFresh, measure, stableSeconds } from './load/load.ts';
+import { recordSample } from './load/meter.ts';
+import type { Memory } from './memory.ts';
+import { informPolicy } from './policy/policies.ts';
+import { DECISION_PERIOD_SECONDS } from './policy/policy.ts';
+import { nextTakeoverHold } from './takeover.ts';
+import type { Sample, View } from './view.ts';
+
+const sameFields = <T extends object>(a: T, b: T): boolean =>
+  a === b || (Object.keys(b) as (keyof T)[]).every((field) => a[field] === b[field]);
+
+/**
+ * Takes in the samples since the last call, oldest first, and the workload as it is now. Policies
+ * hear only of samples, changes and ended seconds, so an extra call teaches them nothing.
+ */
+export function observe(memory: Memory, view: View, samples: readonly Sample[], now: number): void {
+  const { load } = memory;
+  // The samples were taken from the fleet as it was, so the new one is stored after them.
+  for (const sample of samples) {
+    endSecondsBefore(memory, sample.at);
+    recordSample(load.reading, sample, load.second);
+    takeReading(memory, sample.at);
+    if (sample.kind !== 'failed-scrape') informPolicy(memory, 'sample', sample.at);
+  }
+  endSecondsBefore(memory, now);
+
+  const reconfigured = !sameFields(load.settings, view.settings);
+  const changed = reconfigured || samples.length > 0 || !sameFields(load.fleet, view.fleet);
+  load.fleet = view.fleet;
+  if (reconfigured) reconfigure(memory, view.settings, now);
+  load.settings = view.settings;
+  if (changed || now === memory.createdAt) {
+    takeReading(memory, now);
+    if (reconfigured) informPolicy(memory, 'sample', now);
+    informPolicy(memory, 'workload-changed', now);
+  }
+
+  if (!view.fleet.proxied) memory.directAt = now;
+  memory.takeover = nextTakeoverHold(memory.takeover, view, isFresh(load), now);
+}
+
+function reconfigure(memory: Memory, settings: RevisionSettings, now: number): void {
+  const { metric, policy } = memory.load.settings;
+  const restarts = settings.metric !== metric || settings.policy !== policy;
+  if (restarts) informPolicy(memory, 'reset', now);
+  configure(memory.load, settings, restarts);
+}
+
+function takeReading(memory: Memory, now: number): void {
+  if (measure(memory.load) === 'dropped-windows') informPolicy(memory, 'reset', now);
+}
+
+function endSecondsBefore(memory: Memory, now: number): void {
+  const { load } = memory;
+  const second = Math.floor(now / 1000);
+  // One window after the last sample, every further second is like the one before, and is skipped.
+  const settledAt = load.second + CARRY_SECONDS + stableSeconds(load);
+  while (load.second < second) {
+    informPolicy(memory, 'second-ended', now);
+    const hadData = hasData(load);
+    const skip = load.second > settledAt || !hadData;
+    load.second = Math.max(load.second + 1, skip ? second - DECISION_PERIOD_SECONDS : 0);
+    if (skip && load.reading.known) load.blindSince = load.second;
+    takeReading(memory, now);
+    // Data can begin without a sample, once the absence of reports is known to mean no load.
+    if (!hadData) informPolicy(memory, 'workload-changed', now);
+  }
+}

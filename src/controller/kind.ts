@@ -1,0 +1,87 @@
+// What the controller needs from a kind of workload. It imports no kind: app.ts lists them.
+import type { Plan } from '../autoscaler/plan.ts';
+import type { PodCounts, View } from '../autoscaler/view.ts';
+import type { RevisionInput, RevisionSettings } from '../config/types.ts';
+import type { ApiResult } from '../kube/api.ts';
+import type { Informer } from '../kube/informer.ts';
+import type { ResourceName } from '../kube/resources.ts';
+import type { DeploymentView, ObjectView, PodView } from '../kube/views.ts';
+import type { Notice } from './events.ts';
+import type { PodGroup } from './pods.ts';
+import type { ScrapeHealth } from './scrape-health.ts';
+import type { RevisionSummary } from './snapshot.ts';
+
+/** One workload's objects, as the caches have them at one instant. A kind may add its own. */
+export interface Objects {
+  /** The object that settings come from, and that Events are about. */
+  readonly subject: ObjectView & RevisionInput & { readonly generation: number };
+  readonly deployment: DeploymentView | undefined;
+  readonly pods: PodGroup;
+  /** The Service through which the pods are scraped. Empty while there is none. */
+  readonly service: string;
+}
+
+export interface WorkloadKind<O extends Objects = Objects> {
+  /** The resource of `Objects.subject`. */
+  readonly resource: ResourceName;
+  readonly informers: readonly Pick<Informer<ObjectView>, 'run' | 'synced'>[];
+  readonly deployments: Informer<DeploymentView>;
+  readonly pods: Informer<PodView>;
+  /** False while a watch that decisions depend on is down. */
+  readonly live: boolean;
+  /** Every `Write.kind` that its adapters return. */
+  readonly writeKinds: readonly string[];
+  /** Every key that `find` may know, the most urgent first. Two kinds must not share a key. */
+  keys(): string[];
+  /** Undefined if the workload does not exist, or is not for tidegate to scale. */
+  find(key: string): O | undefined;
+  adopt(workload: AdoptedWorkload<O>): Adapter;
+  stop(): Promise<void>;
+}
+
+/** The controller's side of one workload. Its fields are brought up to date before each decision. */
+export interface AdoptedWorkload<O extends Objects> {
+  readonly key: string;
+  /** It was found with many others at a takeover, and was not seen being created. */
+  readonly inherited: boolean;
+  readonly objects: O;
+  readonly settings: RevisionSettings;
+  readonly scrapeHealth: ScrapeHealth;
+  /** Shown by `explain`. */
+  noteFailure(message: string): void;
+  emitEvent(notice: Notice): void;
+}
+
+export type KindView = Pick<View, 'fleet' | 'blocked' | 'initialized' | 'activation'>;
+
+/** The kind's side of one workload. */
+export interface Adapter {
+  view(counts: PodCounts, now: number): KindView;
+  /** Takes the plan for the last view, and returns the writes that it needs, but for the scale. */
+  record(plan: Plan, now: number): Write[];
+  describe(): Pick<RevisionSummary, 'service' | 'configuration' | 'want' | 'mode'>;
+  close(): void;
+}
+
+/** Most urgent first. The last three go to the status queue, for which scaling never waits. */
+export type Urgency =
+  'wake' | 'up' | 'routing' | 'down' | 'create' | 'routine' | 'status' | 'low' | 'lowest';
+
+export interface WriteOptions {
+  readonly lane: 'scale' | 'status';
+  /** Aborts when the Lease lapses. */
+  readonly signal: AbortSignal;
+  /** Asked after any wait, just before sending. */
+  readonly guard: () => boolean;
+}
+
+/** A difference between a plan and the cluster. A workload has at most one of each kind. */
+export interface Write {
+  readonly kind: string;
+  readonly urgency: Urgency;
+  /** If a write succeeds and the next plan needs the same value again, something has undone it. */
+  readonly value: unknown;
+  /** For a write that can do harm when it is late: whether the newest plan still agrees with it. */
+  readonly stillWanted?: ((newest: Plan) => boolean) | undefined;
+  send(options: WriteOptions): Promise<ApiResult>;
+}

@@ -1,0 +1,116 @@
+// The write that sets a Deployment's replicas. It is the same for every workload kind.
+import type { Plan } from '../autoscaler/plan.ts';
+import { REASONS } from '../autoscaler/reasons.ts';
+import type { ApiResult, KubeApi } from '../kube/api.ts';
+import { isRbacDenial } from '../kube/missing-access.ts';
+import { DEPLOYMENTS, pathOf } from '../kube/resources.ts';
+import type { DeploymentView } from '../kube/views.ts';
+import type { Counter } from '../runtime/metrics.ts';
+import type { Runtime } from '../runtime/runtime.ts';
+import { warning } from './events.ts';
+import type { Write, WriteOptions } from './kind.ts';
+import { applyResult, patchOf } from './patch.ts';
+import type { Workload } from './workload.ts';
+
+function stillWanted(from: number, to: number, { replicas, reason }: Plan): boolean {
+  if (replicas === undefined) return false;
+  if (to < from) return replicas <= to;
+  // Load that has eased a little is no reason to hold back pods, but a new limit is.
+  return reason === 'max-scale' || reason === 'pinned' ? replicas >= to : replicas > from;
+}
+
+export class Scaler {
+  readonly #runtime: Runtime;
+  readonly #api: KubeApi;
+  readonly #overwritten: Counter;
+  /** Before Knative 1.22, the stock role can patch a Deployment but not its scale subresource. */
+  #subresourceForbidden = false;
+
+  constructor(runtime: Runtime, api: KubeApi) {
+    this.#runtime = runtime;
+    this.#api = api;
+    this.#overwritten = runtime.metrics.counter({
+      name: 'tidegate_replicas_overwritten_total',
+      help: 'Pod counts that tidegate set and another writer changed.',
+    });
+  }
+
+  /** Undefined if the Deployment agrees with the plan, or while we back off from another writer. */
+  writeFor(workload: Workload, plan: Plan, now: number): Write | undefined {
+    const { deployment } = workload.objects;
+    if (!deployment) return undefined;
+    if (workload.conflict.observe(deployment.replicas, now))
+      this.#onOverwritten(workload, deployment);
+    const { replicas: from } = deployment;
+    const { replicas: to = from, reason } = plan;
+    if (to === from || workload.conflict.delays(from, to, now)) return undefined;
+    const direction = to > from ? 'up' : 'down';
+    return {
+      kind: 'scale',
+      urgency: from === 0 ? 'wake' : direction,
+      value: to,
+      stillWanted: (newest) => stillWanted(from, to, newest),
+      send: async (options) => {
+        workload.conflict.onSending(from, to, this.#runtime.clock.now());
+        const result = await this.#send(workload, deployment, to, options);
+        if (!result.ok) return result;
+        workload.conflict.onApplied();
+        this.#runtime.log.info('scaled', { revision: workload.key, from, to, reason });
+        const message = `From ${from} to ${to} pods. ${REASONS[reason]}`;
+        workload.emitEvent({ type: 'Normal', reason: 'Scaled', message, topic: direction });
+        return result;
+      },
+    };
+  }
+
+  async #send(
+    { kind }: Workload,
+    target: DeploymentView,
+    replicas: number,
+    options: WriteOptions,
+  ): Promise<ApiResult> {
+    const path = pathOf(DEPLOYMENTS, target.namespace, target.name);
+    const patch = (whole: boolean): Promise<ApiResult> => {
+      // Testing the count that we decided from keeps a stale or delayed write from undoing a
+      // newer one. A Scale leaves out a count of zero.
+      const unchanged =
+        whole || target.replicas > 0
+          ? { op: 'test', path: '/spec/replicas', value: target.replicas }
+          : { op: 'test', path: '/spec', value: {} };
+      const body = patchOf(target, unchanged, {
+        op: 'add',
+        path: '/spec/replicas',
+        value: replicas,
+      });
+      return this.#api.call({
+        ...options,
+        method: 'PATCH',
+        path: whole ? path : `${path}/scale`,
+        body,
+      });
+    };
+    const whole = this.#subresourceForbidden;
+    let result = await patch(whole);
+    if (!result.ok && isRbacDenial(result.status, result.message)) {
+      result = await patch(!whole);
+      if (result.ok) this.#subresourceForbidden = !whole;
+    }
+    // A Scale has its Deployment's metadata, which with the count is all that we cache of one.
+    if (result.ok)
+      result = { ok: true, object: { ...(result.object as object), spec: { replicas } } };
+    const changed = (current: DeploymentView | undefined): boolean =>
+      current?.uid !== target.uid || current.replicas !== target.replicas;
+    return applyResult({ api: this.#api, cache: kind.deployments }, path, result, options, changed);
+  }
+
+  #onOverwritten(workload: Workload, { replicas, scaledBy }: DeploymentView): void {
+    this.#overwritten.add();
+    if (!workload.conflict.active) return;
+    const writer = scaledBy ? `field manager "${scaledBy}"` : 'field manager unknown';
+    const message = `Another writer (${writer}) keeps changing the Deployment's replicas, last to ${replicas}. Our writes are backing off.`;
+    workload.noteFailure(message);
+    const fields = { revision: workload.key, manager: scaledBy };
+    this.#runtime.log.failure('another writer keeps changing replicas', 'conflict', fields);
+    workload.emitEvent(warning('ForeignWriter', message));
+  }
+}

@@ -1,0 +1,153 @@
+import type { Memory } from '../autoscaler/memory.ts';
+import type { Plan } from '../autoscaler/plan.ts';
+import type { PodCounts, Sample, View } from '../autoscaler/view.ts';
+import type { ClusterConfig } from '../config/cluster.ts';
+import { resolveRevision } from '../config/revision.ts';
+import type { Problem, RevisionSettings } from '../config/types.ts';
+import { keyOf } from '../protocol/stat.ts';
+import type { Clock } from '../runtime/clock.ts';
+import type { ReadyPod, Round, ScrapeTarget } from '../scraper/target.ts';
+import type { Events, Notice } from './events.ts';
+import { History } from './history.ts';
+import type { Adapter, AdoptedWorkload, Objects, WorkloadKind, Write } from './kind.ts';
+import { ScaleConflict } from './scale-conflict.ts';
+import { ScrapeHealth } from './scrape-health.ts';
+import type { RevisionDetail, RevisionSummary } from './snapshot.ts';
+import { StaleHold } from './stale-hold.ts';
+
+export interface WorkloadDeps {
+  readonly clock: Clock;
+  readonly events: Events;
+  /** Queues the sample for the next reconcile. */
+  onSample(workload: Workload, sample: Sample): void;
+  onStaleHoldExpired(): void;
+}
+
+const sameInput = (a: Objects['subject'], b: Objects['subject']): boolean =>
+  a === b ||
+  (a.generation === b.generation &&
+    JSON.stringify(a.annotations) === JSON.stringify(b.annotations));
+
+/** Everything kept for one workload, for as long as this replica scales it. */
+export class Workload implements AdoptedWorkload<Objects>, ScrapeTarget {
+  readonly key: string;
+  readonly kind: WorkloadKind;
+  readonly inherited: boolean;
+  readonly adapter: Adapter;
+  readonly scrapeHealth = new ScrapeHealth();
+  readonly conflict = new ScaleConflict();
+  readonly history: History;
+  objects: Objects;
+  settings: RevisionSettings;
+  problems: readonly Problem[];
+  /** Samples that the next reconcile will observe, oldest first. */
+  samples: Sample[] = [];
+  /** These four are undefined, 0 or empty until the first reconcile. */
+  memory: Memory | undefined;
+  plan: Plan | undefined;
+  decidedAt = 0;
+  writes: readonly Write[] = [];
+  lastFailure: RevisionDetail['lastFailure'];
+  readonly #deps: WorkloadDeps;
+  readonly #staleHold: StaleHold;
+  #config: ClusterConfig;
+
+  constructor(
+    deps: WorkloadDeps,
+    kind: WorkloadKind,
+    objects: Objects,
+    config: ClusterConfig,
+    inherited: boolean,
+  ) {
+    this.#deps = deps;
+    this.#config = config;
+    this.key = keyOf(objects.subject);
+    this.kind = kind;
+    this.inherited = inherited;
+    this.objects = objects;
+    this.history = new History(deps.clock.now());
+    this.#staleHold = new StaleHold(kind, deps);
+    ({ settings: this.settings, problems: this.problems } = resolveRevision(
+      config,
+      objects.subject,
+    ));
+    this.adapter = kind.adopt(this);
+  }
+
+  get namespace(): string {
+    return this.objects.subject.namespace;
+  }
+
+  get service(): string {
+    return this.objects.service;
+  }
+
+  get readyPods(): readonly ReadyPod[] {
+    return this.objects.pods.readyPods;
+  }
+
+  get unreadyPods(): readonly ReadyPod[] {
+    return this.objects.pods.unreadyPods;
+  }
+
+  get counts(): PodCounts {
+    const { pods, deployment } = this.objects;
+    return {
+      ready: pods.ready,
+      unready: pods.unreadyPods.length,
+      replicas: deployment?.replicas ?? 0,
+    };
+  }
+
+  update(objects: Objects, config: ClusterConfig): void {
+    const { subject } = objects;
+    if (config !== this.#config || !sameInput(subject, this.objects.subject)) {
+      ({ settings: this.settings, problems: this.problems } = resolveRevision(config, subject));
+    }
+    this.objects = objects;
+    this.#config = config;
+  }
+
+  view(counts: PodCounts, now: number): View {
+    const { settings } = this;
+    const { fleet, blocked, initialized, activation } = this.adapter.view(counts, now);
+    const stale = this.#staleHold.observe(this.counts, fleet.proxied, settings.stableWindowMs, now);
+    const scrapable = this.service !== '';
+    const requested = this.plan?.replicas;
+    return { settings, fleet, blocked, initialized, activation, scrapable, stale, requested };
+  }
+
+  onRound(round: Round): void {
+    const at = this.#deps.clock.now();
+    // Where activator reports cover the load, pods are scraped only in case, and may be unreachable.
+    if (this.settings.scraped || !this.plan?.sizing?.fresh) this.scrapeHealth.note(round, at);
+    else this.scrapeHealth.clear();
+    const sample: Sample = round.ok
+      ? { kind: 'scrape', scrape: round, at }
+      : { kind: 'failed-scrape', at };
+    this.#deps.onSample(this, sample);
+  }
+
+  noteFailure(message: string): void {
+    this.lastFailure = { at: this.#deps.clock.now(), message };
+  }
+
+  emitEvent(notice: Notice): void {
+    this.#deps.events.emit(this.key, this.kind.resource, this.objects.subject, notice);
+  }
+
+  summary({ reason, until, sizing }: Plan): RevisionSummary {
+    const { subject, pods, deployment } = this.objects;
+    return {
+      namespace: subject.namespace,
+      name: subject.name,
+      settings: this.settings,
+      pods: pods.counts,
+      replicas: deployment?.replicas,
+      reason,
+      until,
+      sizing,
+      ...this.adapter.describe(),
+    };
+  }
+}

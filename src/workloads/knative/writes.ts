@@ -1,0 +1,146 @@
+// The writes to Knative's objects that a plan needs. Where the cluster already agrees, there is none.
+import type { AdoptedWorkload, Write } from '../../controller/kind.ts';
+import { createObject, type Endpoint, patchObject } from '../../controller/patch.ts';
+import type { KubeApi } from '../../kube/api.ts';
+import type { Condition, ObjectView } from '../../kube/views.ts';
+import type { Caches, KnativeObjects } from './caches.ts';
+import {
+  METRICS,
+  POD_AUTOSCALERS,
+  type PodAutoscalerStatus,
+  type PodAutoscalerView,
+} from './objects.ts';
+import { type ConditionState, transition, TRUE } from './status.ts';
+import type { Desired } from './view.ts';
+
+export const WRITE_KINDS = ['sks', 'status', 'metric', 'metric-status'];
+const NANOSECONDS_PER_MS = 1e6;
+
+type Workload = AdoptedWorkload<KnativeObjects>;
+
+interface Clients {
+  readonly api: KubeApi;
+  readonly caches: Caches;
+}
+
+export function writesOf(
+  clients: Clients,
+  workload: Workload,
+  desired: Desired,
+  unwritten: PodAutoscalerStatus | undefined,
+  stillServes: () => boolean,
+  now: number,
+): Write[] {
+  return [
+    sksSpec(clients, workload, desired, stillServes),
+    unwritten && autoscalerStatus(clients, workload.objects.subject, unwritten),
+    metricSpec(clients, workload) ?? metricStatus(clients, workload, now),
+  ].filter((write) => write !== undefined);
+}
+
+function sksSpec(
+  { api, caches }: Clients,
+  { objects: { subject: pa, sks }, inherited }: Workload,
+  { mode, numActivators }: Desired,
+  stillServes: () => boolean,
+): Write | undefined {
+  if (sks && sks.owner !== pa.uid) return undefined;
+  const same =
+    sks?.spec.mode === mode &&
+    sks.spec.numActivators === numActivators &&
+    sks.spec.protocolType === pa.protocolType &&
+    sks.spec.objectRef.name === pa.target.name &&
+    sks.spec.objectRef.kind === pa.target.kind &&
+    sks.spec.objectRef.apiVersion === pa.target.apiVersion;
+  if (same) return undefined;
+  const value = { mode, numActivators, objectRef: pa.target, protocolType: pa.protocolType };
+  // Someone is waiting for a revision that was created just now, so it goes before inherited ones.
+  const usual = sks || inherited ? 'routine' : 'create';
+  return {
+    kind: 'sks',
+    urgency: sks && sks.spec.mode !== mode ? 'routing' : usual,
+    value,
+    stillWanted: mode === 'Serve' ? stillServes : undefined,
+    send: sendSpec({ api, cache: caches.services }, pa, sks, value),
+  };
+}
+
+function metricSpec({ api, caches }: Clients, { objects, settings }: Workload): Write | undefined {
+  const { subject: pa, metric, service, foreign } = objects;
+  if (!service || foreign) return undefined;
+  const stableWindow = Math.round(settings.stableWindowMs * NANOSECONDS_PER_MS);
+  const panicWindow = Math.round(settings.panicWindowMs * NANOSECONDS_PER_MS);
+  const scrapeTarget = settings.scraped ? service : '';
+  const same =
+    metric?.spec.stableWindow === stableWindow &&
+    metric.spec.panicWindow === panicWindow &&
+    metric.spec.scrapeTarget === scrapeTarget;
+  if (same) return undefined;
+  const value = { stableWindow, panicWindow, scrapeTarget };
+  const send = sendSpec({ api, cache: caches.metrics }, pa, metric, value);
+  return { kind: 'metric', urgency: 'low', value, send };
+}
+
+/** Patches a ServerlessService or a Metric, or creates it as a child of the PodAutoscaler. */
+const sendSpec =
+  <T extends ObjectView>(
+    endpoint: Endpoint<T>,
+    pa: PodAutoscalerView,
+    child: T | undefined,
+    spec: object,
+  ): Write['send'] =>
+  (options) => {
+    if (child) return patchObject(endpoint, child, 'spec', spec, options);
+    const { name, namespace, uid, labels } = pa;
+    // Knative leaves this one annotation off a ServerlessService.
+    const { 'autoscaling.knative.dev/metric': _metric, ...others } = pa.annotations;
+    const annotations = endpoint.cache.resource.kind === METRICS.kind ? pa.annotations : others;
+    const { apiVersion, kind } = POD_AUTOSCALERS;
+    const owner = { apiVersion, kind, name, uid, controller: true, blockOwnerDeletion: true };
+    const metadata = { name, namespace, labels, annotations, ownerReferences: [owner] };
+    return createObject(endpoint, metadata, spec, options);
+  };
+
+function metricStatus(
+  { api, caches }: Clients,
+  workload: Workload,
+  now: number,
+): Write | undefined {
+  const { subject: pa, metric } = workload.objects;
+  if (metric?.owner !== pa.uid) return undefined;
+  const { known, failure: message } = workload.scrapeHealth;
+  // Until we have scraped, the stored condition stands.
+  let state: ConditionState = (known ? undefined : metric.ready) ?? TRUE;
+  if (message !== undefined) state = { status: 'False', reason: 'CollectionFailed', message };
+  const ready = transition(metric.ready, 'Ready', state, now);
+  if (ready === metric.ready && metric.observedGeneration === metric.generation) return undefined;
+  const value = { observedGeneration: metric.generation, conditions: [ready] };
+  const send = sendStatus({ api, cache: caches.metrics }, metric, value);
+  return { kind: 'metric-status', urgency: 'lowest', value, send };
+}
+
+function autoscalerStatus(
+  { api, caches }: Clients,
+  pa: PodAutoscalerView,
+  value: PodAutoscalerStatus,
+): Write {
+  const send = sendStatus({ api, cache: caches.autoscalers }, pa, value);
+  return { kind: 'status', urgency: 'status', value, send };
+}
+
+const sendStatus =
+  <T extends ObjectView>(
+    endpoint: Endpoint<T>,
+    target: T,
+    status: { conditions: readonly Condition[] },
+  ): Write['send'] =>
+  (options) => {
+    const conditions = status.conditions.map(({ type, status: state, reason, message, since }) => ({
+      type,
+      status: state,
+      lastTransitionTime: new Date(since).toISOString().replace('.000Z', 'Z'),
+      ...(reason && { reason }),
+      ...(message && { message }),
+    }));
+    return patchObject(endpoint, target, 'status', { ...status, conditions }, options);
+  };

@@ -6,7 +6,7 @@ import { parse } from 'csv-parse/sync';
 import { markdownTable } from '../scripts/markdown-table.ts';
 import { DEFAULT_CONFIG } from '../src/config/cluster.ts';
 import { resolveRevision } from '../src/config/revision.ts';
-import type { RevisionSettings } from '../src/config/types.ts';
+import type { WorkloadSettings } from '../src/config/types.ts';
 import { simulate, type Outcome } from '../src/tools/simulate/model.ts';
 
 interface Trace {
@@ -19,7 +19,7 @@ interface Trace {
   startDelayMs?: number;
   seed?: number;
 }
-type Overrides = Partial<RevisionSettings>;
+type Overrides = Partial<WorkloadSettings>;
 type Ratios = { wait: number; podSeconds: number; podStarts: number };
 
 const START_DELAY_MS = 5000;

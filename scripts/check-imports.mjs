@@ -23,7 +23,8 @@ const PURE = LAYERS.at(-1);
 const OFFLINE = ['tools', 'sandbox'];
 
 /** Only src/workloads/knative may decide by these. */
-const KNATIVE_OBJECTS = /PodAutoscaler|ServerlessService|\bSks|\bSKS\b|\bMetric\b|[Rr]evision|knative\.dev/;
+const KNATIVE_OBJECTS =
+  /PodAutoscaler|ServerlessService|\bSks|\bSKS\b|\bMetric\b|[Rr]evision|knative\.dev/;
 
 /** The parts that may import each library. */
 const LIBRARIES = {

@@ -1,5 +1,5 @@
 // The only writer of a workload's memory.
-import type { RevisionSettings } from '../config/types.ts';
+import type { WorkloadSettings } from '../config/types.ts';
 import { CARRY_SECONDS } from './load/activators.ts';
 import { configure, hasData, isFresh, measure, stableSeconds } from './load/load.ts';
 import { recordSample } from './load/meter.ts';
@@ -42,7 +42,7 @@ export function observe(memory: Memory, view: View, samples: readonly Sample[], 
   memory.takeover = nextTakeoverHold(memory.takeover, view, isFresh(load), now);
 }
 
-function reconfigure(memory: Memory, settings: RevisionSettings, now: number): void {
+function reconfigure(memory: Memory, settings: WorkloadSettings, now: number): void {
   const { metric, policy } = memory.load.settings;
   const restarts = settings.metric !== metric || settings.policy !== policy;
   if (restarts) informPolicy(memory, 'reset', now);

@@ -1,5 +1,5 @@
 // What the autoscaler is told about a workload. Every workload kind describes itself in these terms.
-import type { RevisionSettings } from '../config/types.ts';
+import type { WorkloadSettings } from '../config/types.ts';
 import type { Scrape, Traffic } from '../protocol/stat.ts';
 
 export interface PodCounts {
@@ -31,7 +31,7 @@ export interface Activation {
 }
 
 export interface View {
-  readonly settings: RevisionSettings;
+  readonly settings: WorkloadSettings;
   readonly fleet: Fleet;
   /** Why the workload cannot be scaled at all, if so. */
   readonly blocked: 'not-owned' | 'no-route' | 'no-target' | undefined;

@@ -1,6 +1,6 @@
 // The per-revision gauges. None is stored: each is read from a live revision when scraped.
 import type { Sizing } from '../autoscaler/plan.ts';
-import type { RevisionSettings } from '../config/types.ts';
+import type { WorkloadSettings } from '../config/types.ts';
 import type { MetricName } from '../runtime/metrics.ts';
 
 export interface MeasuredRevision {
@@ -8,7 +8,7 @@ export interface MeasuredRevision {
   readonly name: string;
   readonly service: string;
   readonly configuration: string;
-  readonly settings: Pick<RevisionSettings, 'metric' | 'target'>;
+  readonly settings: Pick<WorkloadSettings, 'metric' | 'target'>;
   readonly pods: Readonly<Record<'ready' | 'notReady' | 'pending' | 'terminating', number>>;
   readonly replicas: number | undefined;
   readonly want: number | undefined;
@@ -26,7 +26,7 @@ export interface Family extends MetricName {
 export const isBlind = ({ pods, sizing }: MeasuredRevision): boolean =>
   pods.ready > 0 && sizing?.fresh !== true;
 
-function loadFamilies(metric: RevisionSettings['metric'], suffix: string, noun: string): Family[] {
+function loadFamilies(metric: WorkloadSettings['metric'], suffix: string, noun: string): Family[] {
   const family = (part: string, help: string, summed: boolean, read: Family['read']): Family => ({
     name: `kn_revision_${metric}_${part}${suffix}`,
     help,

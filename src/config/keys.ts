@@ -26,7 +26,7 @@ export interface Key<T = unknown> {
   readonly admitted?: is.ValueType<T>;
   /** What is reported as an error but still obeyed, because Knative's autoscaler obeys it. */
   readonly tolerated?: is.ValueType<T>;
-  /** The setting's name in `RevisionSettings`, if it applies to each revision. */
+  /** The setting's name in `WorkloadSettings`, if it applies to each revision. */
   readonly field?: string;
   /** Turns the value into the field's, where it must be capped, rounded or rescaled. */
   toField?(this: void, value: T): T;

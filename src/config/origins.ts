@@ -2,7 +2,7 @@
 import type { ClusterConfig } from './cluster.ts';
 import { ROWS, type MapName, type Values } from './keys.ts';
 import { clusterSource, type RevisionValues } from './revision-values.ts';
-import type { RevisionSettings, SettingOrigin } from './types.ts';
+import type { WorkloadSettings, SettingOrigin } from './types.ts';
 import { rounded } from './value-types.ts';
 
 export function mapOrigins({ values }: ClusterConfig, map: MapName): SettingOrigin[] {
@@ -18,7 +18,7 @@ export function mapOrigins({ values }: ClusterConfig, map: MapName): SettingOrig
 /** Lists the field of every row that has one. */
 export function revisionOrigins(
   values: RevisionValues,
-  settings: RevisionSettings,
+  settings: WorkloadSettings,
 ): SettingOrigin[] {
   const { current } = values;
   // What to list instead, where the field is absent or in another form than the user writes.
@@ -32,7 +32,7 @@ export function revisionOrigins(
     'max-scale-limit': undefined,
   };
   return ROWS.flatMap(([key, { field, type }]) => {
-    const value = key in instead ? instead[key] : settings[field as keyof RevisionSettings];
+    const value = key in instead ? instead[key] : settings[field as keyof WorkloadSettings];
     return value === undefined
       ? []
       : { key, value: type.show(value), source: values.sourceOf(key) };

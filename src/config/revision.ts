@@ -6,7 +6,7 @@ import { limitOverrides } from './overrides.ts';
 import { error, warning } from './problems.ts';
 import { clusterSource, RevisionValues } from './revision-values.ts';
 import { unknownAnnotationWarnings } from './spelling.ts';
-import type { Problem, RevisionInput, RevisionSettings, SettingOrigin } from './types.ts';
+import type { Problem, RevisionInput, WorkloadSettings, SettingOrigin } from './types.ts';
 
 /** Knative's fixed share of capacity for rps. The ConfigMap's percentage is for concurrency only. */
 const RPS_UTILIZATION = 0.7;
@@ -21,7 +21,7 @@ export function isOurClass(annotations: Readonly<Record<string, string>>): boole
 export function resolveRevision(
   config: ClusterConfig,
   input: RevisionInput,
-): { settings: RevisionSettings; problems: Problem[] } {
+): { settings: WorkloadSettings; problems: Problem[] } {
   const values = new RevisionValues(config.values, input.annotations);
   const settings = settingsOf(values, input);
   return {
@@ -37,7 +37,7 @@ export function settingOrigins(config: ClusterConfig, input: RevisionInput): Set
 }
 
 /** Applies the rules that span several settings to `values`, and then reads the fields off it. */
-function settingsOf(values: RevisionValues, input: RevisionInput): RevisionSettings {
+function settingsOf(values: RevisionValues, input: RevisionInput): WorkloadSettings {
   const { current } = values;
   const reachable = input.reachability !== 'Unreachable';
   const containerConcurrency = input.containerConcurrency > 0 ? input.containerConcurrency : 0;

@@ -7,7 +7,7 @@ export type ScrapeRoute = ValueOf<'tidegate.scrape-route'>;
  * Everything that decides one revision's scale, after ConfigMaps, annotations and spec. Most fields
  * come from a row in keys.ts, which describes them. Those below are worked out from several.
  */
-export interface RevisionSettings extends Fields {
+export interface WorkloadSettings extends Fields {
   /** The load to aim for on each pod: its capacity times the target utilization. */
   readonly target: number;
   /** The hard limit on requests in service per pod; 0 means none. */

@@ -1,7 +1,7 @@
 // What the controller needs from a kind of workload. It imports no kind: app.ts lists them.
 import type { Plan } from '../autoscaler/plan.ts';
 import type { PodCounts, View } from '../autoscaler/view.ts';
-import type { RevisionInput, RevisionSettings } from '../config/types.ts';
+import type { RevisionInput, WorkloadSettings } from '../config/types.ts';
 import type { ApiResult } from '../kube/api.ts';
 import type { Informer } from '../kube/informer.ts';
 import type { ResourceName } from '../kube/resources.ts';
@@ -45,7 +45,7 @@ export interface AdoptedWorkload<O extends Objects> {
   /** It was found with many others at a takeover, and was not seen being created. */
   readonly inherited: boolean;
   readonly objects: O;
-  readonly settings: RevisionSettings;
+  readonly settings: WorkloadSettings;
   readonly scrapeHealth: ScrapeHealth;
   /** Shown by `explain`. */
   noteFailure(message: string): void;

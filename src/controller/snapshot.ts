@@ -1,7 +1,7 @@
 // What the controller shows to /metrics, the status API and `explain`. All of it is plain JSON.
 import type { Sizing } from '../autoscaler/plan.ts';
 import type { Reason } from '../autoscaler/reasons.ts';
-import type { Problem, RevisionSettings, SettingOrigin } from '../config/types.ts';
+import type { Problem, WorkloadSettings, SettingOrigin } from '../config/types.ts';
 import type { ScrapeReport } from '../scraper/target.ts';
 
 export interface PodsByState {
@@ -17,7 +17,7 @@ export interface RevisionSummary {
   readonly name: string;
   readonly service: string;
   readonly configuration: string;
-  readonly settings: RevisionSettings;
+  readonly settings: WorkloadSettings;
   readonly pods: PodsByState;
   /** The Deployment's count. In shadow, this is the live autoscaler's answer. */
   readonly replicas: number | undefined;

@@ -3,7 +3,7 @@ import type { Plan } from '../autoscaler/plan.ts';
 import type { PodCounts, Sample, View } from '../autoscaler/view.ts';
 import type { ClusterConfig } from '../config/cluster.ts';
 import { resolveRevision } from '../config/revision.ts';
-import type { Problem, RevisionSettings } from '../config/types.ts';
+import type { Problem, WorkloadSettings } from '../config/types.ts';
 import { keyOf } from '../protocol/stat.ts';
 import type { Clock } from '../runtime/clock.ts';
 import type { ReadyPod, Round, ScrapeTarget } from '../scraper/target.ts';
@@ -38,7 +38,7 @@ export class Workload implements AdoptedWorkload<Objects>, ScrapeTarget {
   readonly conflict = new ScaleConflict();
   readonly history: History;
   objects: Objects;
-  settings: RevisionSettings;
+  settings: WorkloadSettings;
   problems: readonly Problem[];
   /** Samples that the next reconcile will observe, oldest first. */
   samples: Sample[] = [];

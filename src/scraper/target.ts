@@ -1,4 +1,4 @@
-import type { RevisionSettings } from '../config/types.ts';
+import type { WorkloadSettings } from '../config/types.ts';
 import type { Scrape } from '../protocol/stat.ts';
 import type { Signal } from './signals/signal.ts';
 
@@ -22,7 +22,7 @@ export interface ScrapeTarget {
   /** What to ask its pods; queue-proxy by default. A change takes effect with the next `watch`. */
   readonly signal?: Signal;
   readonly settings: Pick<
-    RevisionSettings,
+    WorkloadSettings,
     'scrapeRoute' | 'stableWindowMs' | 'target' | 'metric' | 'minScale'
   >;
   /** The same array until the set of ready pods changes. */

@@ -1,6 +1,6 @@
 // The JSON that the status API sends. An unknown value is left out; times are epoch milliseconds.
 import type { Reason } from '../autoscaler/reasons.ts';
-import type { Problem, RevisionSettings } from '../config/types.ts';
+import type { Problem, WorkloadSettings } from '../config/types.ts';
 import type { RevisionDetail } from '../controller/snapshot.ts';
 import type { AddressabilityReport } from '../scraper/target.ts';
 
@@ -25,7 +25,7 @@ export interface Row {
   readonly service: string;
   /** Whether a route sends it traffic. */
   readonly reachable: boolean;
-  readonly metric: RevisionSettings['metric'];
+  readonly metric: WorkloadSettings['metric'];
   /** Averaged over the stable window. */
   readonly load: number | undefined;
   readonly target: number;
@@ -50,7 +50,7 @@ export interface Explained extends Responder {
   readonly explanation: Explanation;
   readonly revision: Omit<RevisionDetail, 'settings'> & {
     /** `capacityPerPod` was released under the name `total`. */
-    readonly settings: Omit<RevisionSettings, 'capacityPerPod'> & { readonly total: number };
+    readonly settings: Omit<WorkloadSettings, 'capacityPerPod'> & { readonly total: number };
   };
 }
 

@@ -2,7 +2,7 @@ import type { Plan } from '../../src/autoscaler/plan.ts';
 import type { Sample, View } from '../../src/autoscaler/view.ts';
 import { DEFAULT_CONFIG } from '../../src/config/cluster.ts';
 import { resolveRevision } from '../../src/config/revision.ts';
-import type { RevisionSettings } from '../../src/config/types.ts';
+import type { WorkloadSettings } from '../../src/config/types.ts';
 import { wholeScrape } from '../../src/protocol/stat.ts';
 import { Cluster } from '../../src/tools/simulate/cluster.ts';
 
@@ -12,7 +12,7 @@ export const TICK_MS = 100;
 export const QUICK = { stableWindowMs: 6000, panicWindowMs: 1000, gracePeriodMs: 6000 };
 
 /** Default settings for pods that take 10 requests and aim for 7. */
-export function settingsWith(overrides: Partial<RevisionSettings> = {}): RevisionSettings {
+export function settingsWith(overrides: Partial<WorkloadSettings> = {}): WorkloadSettings {
   const input = { annotations: {}, containerConcurrency: 10, reachability: 'Reachable' };
   return { ...resolveRevision(DEFAULT_CONFIG, input).settings, ...overrides };
 }
@@ -60,7 +60,7 @@ export class LiveRevision {
   readonly #phases: { activator: number; scrape: number };
 
   constructor(
-    overrides: Partial<RevisionSettings> = {},
+    overrides: Partial<WorkloadSettings> = {},
     { pods = 1, phases = { activator: 200, scrape: 700 } } = {},
   ) {
     this.cluster = new Cluster(settingsWith(overrides), pods, 1000, EPOCH);
@@ -75,7 +75,7 @@ export class LiveRevision {
     return this.cluster.plan;
   }
 
-  configure(overrides: Partial<RevisionSettings>) {
+  configure(overrides: Partial<WorkloadSettings>) {
     this.cluster.settings = { ...this.cluster.settings, ...overrides };
     this.cluster.decide(this.now);
   }

@@ -4,7 +4,7 @@ import type { Sizing } from '../../src/autoscaler/plan.ts';
 import { MetricRegistry } from '../../src/cardinality/registry.ts';
 import { DEFAULT_CONFIG } from '../../src/config/cluster.ts';
 import { resolveRevision } from '../../src/config/revision.ts';
-import type { RevisionSettings } from '../../src/config/types.ts';
+import type { WorkloadSettings } from '../../src/config/types.ts';
 import type { RevisionDetail } from '../../src/controller/snapshot.ts';
 import { StatusServer, type StatusOptions } from '../../src/status/server.ts';
 import { keyOf } from '../../src/status/words.ts';
@@ -13,7 +13,7 @@ import { VirtualClock } from '../support/virtual-clock.ts';
 
 export const NOW = Date.UTC(2030, 0, 1, 12);
 
-export const settings = (changes: Partial<RevisionSettings> = {}): RevisionSettings => ({
+export const settings = (changes: Partial<WorkloadSettings> = {}): WorkloadSettings => ({
   ...resolveRevision(DEFAULT_CONFIG, { annotations: {}, containerConcurrency: 0, reachability: '' })
     .settings,
   ...changes,

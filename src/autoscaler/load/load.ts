@@ -1,5 +1,5 @@
 // One workload's load: the newest reading, its windows, and how far they can be trusted.
-import type { RevisionSettings } from '../../config/types.ts';
+import type { WorkloadSettings } from '../../config/types.ts';
 import { type DeepReadonly, NEVER } from '../plain.ts';
 import type { Fleet } from '../view.ts';
 import { createMeter, forgetTraffic, type Meter, type Reading, updateMeter } from './meter.ts';
@@ -11,7 +11,7 @@ const TRACE_OF_LOAD = 1e-6;
 /** The part of the load that a policy may read. */
 export interface Moment {
   /** As last observed. Seconds that end before the next observation are judged by these. */
-  settings: RevisionSettings;
+  settings: WorkloadSettings;
   fleet: Fleet;
   /** The Unix second in progress. */
   second: number;
@@ -31,7 +31,7 @@ export interface Load extends Moment {
   trustedFrom: number;
 }
 
-export const createLoad = (settings: RevisionSettings, fleet: Fleet, second: number): Load => ({
+export const createLoad = (settings: WorkloadSettings, fleet: Fleet, second: number): Load => ({
   settings,
   fleet,
   second,
@@ -69,7 +69,7 @@ export function averages(moment: DeepReadonly<Moment>): { stable: number; panic:
 }
 
 /** `restarts` says that the metric or the policy is new, and has not seen the last window. */
-export function configure(load: Load, settings: RevisionSettings, restarts: boolean): void {
+export function configure(load: Load, settings: WorkloadSettings, restarts: boolean): void {
   if (restarts) load.trustedFrom = load.second + windowSeconds(settings.stableWindowMs);
   if (settings.metric !== load.settings.metric) load.windows = undefined;
   if (!load.windows) return;

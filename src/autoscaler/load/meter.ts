@@ -1,5 +1,5 @@
 // Joins activator reports and scrapes into one reading a second, counting each request once.
-import type { RevisionSettings } from '../../config/types.ts';
+import type { WorkloadSettings } from '../../config/types.ts';
 import { LONGEST_REQUEST_MS, NO_SCRAPE, type Scrape } from '../../protocol/stat.ts';
 import { NEVER } from '../plain.ts';
 import type { Fleet, Sample } from '../view.ts';
@@ -123,7 +123,7 @@ export function forgetTraffic(meter: Meter, second: number): void {
 export function updateMeter(
   meter: Meter,
   second: number,
-  settings: RevisionSettings,
+  settings: WorkloadSettings,
   fleet: Fleet,
 ): void {
   const { activators } = meter;
@@ -155,7 +155,7 @@ export function updateMeter(
     meter.concurrency + meter.requests === 0 && !activators.reporting && !recentScrape;
 }
 
-function combine(meter: Meter, second: number, { metric, target }: RevisionSettings): void {
+function combine(meter: Meter, second: number, { metric, target }: WorkloadSettings): void {
   const { activators, scrape } = meter;
   const atPods = scrape.traffic;
   const proxied = reportsLackLoad(meter, second)
@@ -195,7 +195,7 @@ function join(atPods: number, proxiedAtPods: number, proxied: number): number {
 function updateReportCoverage(
   meter: Meter,
   second: number,
-  settings: RevisionSettings,
+  settings: WorkloadSettings,
   fleet: Fleet,
 ): boolean {
   const direct = !fleet.proxied && fleet.ready > 0;

@@ -1,5 +1,5 @@
 // Knative's metric window: a ring of buckets, one for each Unix second.
-import type { RevisionSettings } from '../../config/types.ts';
+import type { WorkloadSettings } from '../../config/types.ts';
 import { type DeepReadonly, NEVER } from '../plain.ts';
 
 // Each older second weighs at most 0.8 of the next, and 0.8^170 is below a double's precision.
@@ -69,7 +69,7 @@ export function resize(window: Window, durationMs: number): void {
 export function average(
   window: DeepReadonly<Window>,
   second: number,
-  algorithm: RevisionSettings['algorithm'],
+  algorithm: WorkloadSettings['algorithm'],
 ): number | undefined {
   const age = Math.max(0, second - window.last);
   if (age >= window.buckets.length) return undefined;

@@ -1,5 +1,5 @@
 // What a policy is, and the arithmetic of Knative's settings that every policy obeys.
-import type { RevisionSettings } from '../../config/types.ts';
+import type { WorkloadSettings } from '../../config/types.ts';
 import type { Moment as MutableMoment } from '../load/load.ts';
 import type { DeepReadonly } from '../plain.ts';
 import type { Count, Sizing } from '../plan.ts';
@@ -32,7 +32,7 @@ export const DECISION_PERIOD_SECONDS = 2;
 export const IDLE: Count = { pods: 0, reason: 'idle', until: undefined };
 
 export function excessBurstCapacity(
-  settings: RevisionSettings,
+  settings: WorkloadSettings,
   ready: number,
   load: number,
 ): number {
@@ -40,14 +40,14 @@ export function excessBurstCapacity(
   return burst > 0 ? Math.floor(ready * settings.capacityPerPod - burst - load) : burst;
 }
 
-export const fewestByRate = (settings: RevisionSettings, ready: number): number =>
+export const fewestByRate = (settings: WorkloadSettings, ready: number): number =>
   settings.reachable ? Math.floor(Math.max(1, ready) / settings.maxScaleDownRate) : 0;
 
-export const mostByRate = (settings: RevisionSettings, ready: number): number =>
+export const mostByRate = (settings: WorkloadSettings, ready: number): number =>
   Math.max(Math.ceil(Math.max(1, ready) * settings.maxScaleUpRate), settings.activationScale);
 
 /** Any need at all brings the spare pods with it, and is at least the activation scale. */
-export function withSparePods(settings: RevisionSettings, need: number): Count {
+export function withSparePods(settings: WorkloadSettings, need: number): Count {
   if (need <= 0) return IDLE;
   const pods = need + (settings.reachable ? settings.sparePods : 0);
   if (pods < settings.activationScale) {

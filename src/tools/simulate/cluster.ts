@@ -3,7 +3,7 @@ import { createMemory, type Memory } from '../../autoscaler/memory.ts';
 import { observe } from '../../autoscaler/observe.ts';
 import type { Plan } from '../../autoscaler/plan.ts';
 import type { Sample, View } from '../../autoscaler/view.ts';
-import type { RevisionSettings } from '../../config/types.ts';
+import type { WorkloadSettings } from '../../config/types.ts';
 import type { Scrape, Traffic } from '../../protocol/stat.ts';
 import type { PodAutoscalerStatus, Routing, SksMode } from '../../workloads/knative/objects.ts';
 import { desiredOf, viewOf } from '../../workloads/knative/view.ts';
@@ -29,7 +29,7 @@ const EMPTY_STATUS: PodAutoscalerStatus = {
 
 /** One revision under the real decision code, in a cluster that obeys every plan at once. */
 export class Cluster {
-  settings: RevisionSettings;
+  settings: WorkloadSettings;
   plan: Plan;
   memory: Memory | undefined;
   /** What the last decision saw. */
@@ -43,7 +43,7 @@ export class Cluster {
   #requested: number | undefined;
   #probePassedAt: number | undefined;
 
-  constructor(settings: RevisionSettings, ready: number, startDelayMs: number, now: number) {
+  constructor(settings: WorkloadSettings, ready: number, startDelayMs: number, now: number) {
     this.settings = settings;
     this.pods = new Pods(ready);
     this.#startDelayMs = startDelayMs;

@@ -1,6 +1,6 @@
 // Replays a trace through the product's own decision code, in virtual time.
 import type { Reason } from '../../autoscaler/reasons.ts';
-import type { RevisionSettings } from '../../config/types.ts';
+import type { WorkloadSettings } from '../../config/types.ts';
 import { seededRandom } from '../../runtime/random.ts';
 import type { SksMode } from '../../workloads/knative/objects.ts';
 import { Cluster } from './cluster.ts';
@@ -30,7 +30,7 @@ export interface Simulation {
   readonly requests: Float64Array;
   readonly serviceTimeMs: number;
   readonly startDelayMs: number;
-  readonly settings: RevisionSettings;
+  readonly settings: WorkloadSettings;
   readonly seed: number;
   /** How much service times vary: the deviation of their logarithm. */
   readonly serviceTimeSpread?: number;

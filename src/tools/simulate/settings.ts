@@ -3,7 +3,7 @@ import { applyMap, DEFAULT_CONFIG } from '../../config/cluster.ts';
 import { ROWS, type Key } from '../../config/keys.ts';
 import { expected } from '../../config/problems.ts';
 import { resolveRevision, settingOrigins } from '../../config/revision.ts';
-import type { Problem, RevisionSettings, SettingOrigin } from '../../config/types.ts';
+import type { Problem, WorkloadSettings, SettingOrigin } from '../../config/types.ts';
 import { InputError } from '../../runtime/text-file.ts';
 import type { Validation } from '../validate/validate.ts';
 
@@ -16,7 +16,7 @@ export function simulatedSettings(
   given: Pick<Validation, 'maps' | 'revisions'>,
   assignments: readonly string[],
   concurrency: number | undefined,
-): { settings: RevisionSettings; changed: SettingOrigin[] } {
+): { settings: WorkloadSettings; changed: SettingOrigin[] } {
   const [revision, another] = given.revisions;
   if (another)
     throw new InputError(`--config holds ${given.revisions.length} revisions; give it one`);

@@ -1,6 +1,6 @@
 // A PodAutoscaler's status, which the Revision controller reads and our waits are measured from.
 import type { Step } from '../../autoscaler/plan.ts';
-import type { RevisionSettings } from '../../config/types.ts';
+import type { WorkloadSettings } from '../../config/types.ts';
 import type { Condition } from '../../kube/views.ts';
 import type { PodAutoscalerStatus, Routing } from './objects.ts';
 
@@ -66,7 +66,7 @@ export function transition(
 }
 
 /** The ready pods that a revision needs to be active. It is never more than it may have. */
-function activeThreshold(settings: RevisionSettings, initialized: boolean, step: Step): number {
+function activeThreshold(settings: WorkloadSettings, initialized: boolean, step: Step): number {
   const usual = Math.max(settings.minScale, initialized ? 1 : settings.initialScale);
   const overridden = step.reason === 'pinned' || step.reason === 'paused';
   return Math.min(usual, (overridden ? step.want : settings.maxScale) || Infinity);
@@ -112,7 +112,7 @@ function readyState(step: Step, parts: readonly Condition[]): ConditionState {
 }
 
 export function nextStatus(
-  settings: RevisionSettings,
+  settings: WorkloadSettings,
   seen: Observed,
   ready: number,
   step: Step,

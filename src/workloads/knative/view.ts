@@ -1,7 +1,7 @@
 // Translates between Knative's objects and the autoscaler's terms. It does no I/O, so `simulate` uses it too.
 import type { Plan } from '../../autoscaler/plan.ts';
 import type { PodCounts } from '../../autoscaler/view.ts';
-import type { RevisionSettings } from '../../config/types.ts';
+import type { WorkloadSettings } from '../../config/types.ts';
 import type { KindView } from '../../controller/kind.ts';
 import type { PodAutoscalerStatus, SksMode } from './objects.ts';
 import { conditionOf, isInitialized, nextStatus, type Observed, TIMED_OUT } from './status.ts';
@@ -43,7 +43,7 @@ export function viewOf(
 }
 
 export function desiredOf(
-  settings: RevisionSettings,
+  settings: WorkloadSettings,
   seen: Observed,
   counts: PodCounts,
   plan: Plan,
@@ -65,7 +65,7 @@ export function desiredOf(
   return { mode, numActivators: numActivators(settings, counts.ready), status };
 }
 
-export function numActivators(settings: RevisionSettings, ready: number): number {
+export function numActivators(settings: WorkloadSettings, ready: number): number {
   if (settings.targetBurstCapacity === 0) return MIN_ACTIVATORS;
   const capacity = ready * settings.capacityPerPod + Math.max(0, settings.targetBurstCapacity);
   const needed = Math.ceil(capacity / settings.activatorCapacity);

@@ -1,5 +1,5 @@
 // Everything that keeps pods which the newest sample no longer asks for.
-import type { RevisionSettings } from '../../../config/types.ts';
+import type { WorkloadSettings } from '../../../config/types.ts';
 import { notePeak, peakOf, type Peaks } from '../../load/recent-peak.ts';
 import { type DeepReadonly, NEVER } from '../../plain.ts';
 import type { Count } from '../../plan.ts';
@@ -43,7 +43,7 @@ export const createHolds = (): Holds => ({
   present: [0, 0, 0],
 });
 
-const limitsOf = (holds: DeepReadonly<Holds>, settings: RevisionSettings): HoldLimits => ({
+const limitsOf = (holds: DeepReadonly<Holds>, settings: WorkloadSettings): HoldLimits => ({
   peakSeconds: Math.floor(
     Math.min(settings.stableWindowMs * RECENT_PEAK_SHARE, settings.maxHoldMs) / 1000,
   ),
@@ -52,11 +52,11 @@ const limitsOf = (holds: DeepReadonly<Holds>, settings: RevisionSettings): HoldL
 });
 
 // A sample stands until the next one, so the delay after it starts up to a second later.
-const delaySeconds = ({ scaleDownDelayMs }: RevisionSettings): number =>
+const delaySeconds = ({ scaleDownDelayMs }: WorkloadSettings): number =>
   scaleDownDelayMs > 0 ? scaleDownDelayMs / 1000 + 1 : 0;
 
 /** The longest hold that still lets the rate limit reach zero by the end of the stable window. */
-function spareSeconds(settings: RevisionSettings, replicas: number): number {
+function spareSeconds(settings: WorkloadSettings, replicas: number): number {
   const steps = Math.floor(Math.log(replicas) / Math.log(settings.maxScaleDownRate)) + 1;
   return Math.floor(settings.stableWindowMs / 1000) - steps * DECISION_PERIOD_SECONDS;
 }

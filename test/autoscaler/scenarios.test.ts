@@ -157,6 +157,13 @@ describe('the backoff', () => {
     expect(held + app.secondsUntil(() => app.replicas === 0)).toBeLessThan(120);
   });
 
+  test('is not the reason after one spike, from which nothing can have been learned', () => {
+    const app = new LiveRevision();
+    app.run(10, 70);
+    app.run(30, 0);
+    expect(app.plan).toMatchObject({ replicas: 10, reason: 'recent-peak', heldPods: 10 });
+  });
+
   test('lengthens when the spikes move apart, and fades when they move too far', () => {
     const app = new LiveRevision();
     spikes(app, 5, 70, 120);
@@ -191,16 +198,21 @@ describe('the backoff', () => {
 
 describe('flapping', () => {
   test.each([
-    [135, 145, 3],
-    [6995, 7005, 101],
-  ])('load between %i and %i settles on %i pods (knative/serving#12765)', (low, high, pods) => {
-    const app = new LiveRevision({ target: 70, capacityPerPod: 100, containerConcurrency: 0 });
-    for (const load of [low, high, low, high]) app.run(90, load);
-    for (let i = 0; i < 20; i++) {
-      expect([...app.run(90, low), ...app.run(90, high)]).toEqual([pods, pods]);
-    }
-    expect(app.run(600, low).at(-1)).toBe(pods - 1);
-  });
+    [135, 145, 3, 'backoff'],
+    [6995, 7005, 101, 'flap-guard'],
+  ])(
+    'load between %i and %i settles on %i pods (knative/serving#12765)',
+    (low, high, pods, reason) => {
+      const app = new LiveRevision({ target: 70, capacityPerPod: 100, containerConcurrency: 0 });
+      for (const load of [low, high, low, high]) app.run(90, load);
+      for (let i = 0; i < 20; i++) {
+        expect([...app.run(90, low), ...app.run(90, high)]).toEqual([pods, pods]);
+      }
+      app.run(120, low);
+      expect(app.plan.reason).toBe(reason);
+      expect(app.run(480).at(-1)).toBe(pods - 1);
+    },
+  );
 
   test('a step that just fills the pods starts one and does not take it back', () => {
     const app = new LiveRevision({ ...DIRECT, containerConcurrency: 0 }, { pods: 2 });

@@ -1,4 +1,5 @@
 // Floors and ceilings on a policy's count. The highest floor applies, and a ceiling wins over it.
+import { metricOf } from './load/load.ts';
 import type { Memory } from './memory.ts';
 import type { DeepReadonly } from './plain.ts';
 import { scaleTo, type Step } from './plan.ts';
@@ -26,7 +27,7 @@ export type BoundSource = (input: BoundInput) => {
   changesAt?: number | undefined;
 };
 
-const takeoverHold: BoundSource = ({ view, memory: { takeover }, pods }) => {
+const takeoverFloor: BoundSource = ({ view, memory: { takeover }, pods }) => {
   if (typeof takeover === 'string' || pods === undefined || pods >= takeover.floor) {
     return { bounds: [] };
   }
@@ -35,6 +36,22 @@ const takeoverHold: BoundSource = ({ view, memory: { takeover }, pods }) => {
   const { floor, until } = takeover;
   const bound: Bound = { kind: 'floor', pods: floor, reason: 'takeover-hold', until };
   return { bounds: [bound], changesAt: until };
+};
+
+// One second's load is too noisy to stand for the mean that the pods were sized for.
+// Test: takeover.test.ts "a high first sample"
+const FIRST_DATA_MS = 5000;
+
+/** The first samples after a takeover add pods only if those that were found are full. */
+const takeoverCeiling: BoundSource = ({ view, memory: { takeover, load }, now }) => {
+  if (typeof takeover === 'string' || takeover.dataSince === undefined) return { bounds: [] };
+  const { settings, fleet } = view;
+  const until = takeover.dataSince + FIRST_DATA_MS;
+  const settled =
+    view.initialized && Math.min(fleet.ready, fleet.replicas) >= Math.max(1, settings.minScale);
+  const full = metricOf(load) > fleet.ready * settings.capacityPerPod;
+  if (now >= until || !settled || full) return { bounds: [] };
+  return { bounds: [{ kind: 'ceiling', pods: fleet.replicas, reason: 'takeover-hold', until }] };
 };
 
 const scaleSettings: BoundSource = ({ view: { settings, initialized, activation } }) => {
@@ -52,7 +69,11 @@ const scaleSettings: BoundSource = ({ view: { settings, initialized, activation 
 };
 
 /** Of equal bounds, the earlier one gives the reason. */
-export const BOUND_SOURCES: readonly BoundSource[] = [takeoverHold, scaleSettings];
+export const BOUND_SOURCES: readonly BoundSource[] = [
+  takeoverFloor,
+  scaleSettings,
+  takeoverCeiling,
+];
 
 /** The step that brings `pods` inside the bounds. Undefined if it is inside them. */
 export function clamp(bounds: readonly Bound[], pods: number): Step | undefined {

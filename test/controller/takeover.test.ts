@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { World } from '../support/world.ts';
-import { DIRECT, MINUTE, reasonOf, restart, running } from './support.ts';
+import { DIRECT, MINUTE, POLICIES, reasonOf, restart, running } from './support.ts';
 
 test('a restart over a steady cluster writes nothing (knative/serving#14669)', async () => {
   const world = new World();
@@ -106,4 +106,31 @@ test('a report on hundreds of revisions wakes and scales them all after a takeov
   world.start();
   await world.until(() => apps.every((app) => app.replicas >= 3), 10_000);
   expect(Math.min(...apps.map((app) => app.replicas))).toBe(3);
+});
+
+test.each(POLICIES)('%s: a high first sample after a takeover adds no pod', async (policy) => {
+  const annotations = { ...DIRECT, 'tidegate.dev/policy': policy };
+  const { world, replica, shop } = await running(2, { annotations }, {});
+  shop.demand = 16;
+  replica.crash();
+  await world.advance(2000);
+  const next = world.start({ name: replica.name });
+  await world.until(() => next.core.revisions.detail(shop.key)?.sizing?.fresh, MINUTE, 10);
+  const start = world.now;
+  shop.demand = 12;
+  await world.advance(2 * MINUTE);
+  expect([world.lowestSince(shop, start), world.highestSince(shop, start)]).toEqual([2, 2]);
+});
+
+test.each([
+  ['fills the pods', 40, 6, 500],
+  ['lasts', 16, 3, 6000],
+])('a rise found at a takeover is followed if it %s', async (_, demand, pods, withinMs) => {
+  const { world, replica, shop } = await running(2, { annotations: DIRECT }, {});
+  shop.demand = demand;
+  replica.crash();
+  await world.advance(2000);
+  const next = world.start({ name: replica.name });
+  await world.until(() => next.core.revisions.detail(shop.key)?.sizing?.fresh, MINUTE, 10);
+  expect(await world.until(() => shop.replicas >= pods)).toBeLessThanOrEqual(withinMs);
 });

@@ -229,6 +229,17 @@ describe.each(['adaptive', 'knative'])('missing data under %s', (policy) => {
     expect(fresh.indexOf(true)).toBe(60);
   });
 
+  test.each([0, 2])(
+    'a silent pod in the first scrape starts no pod, with %i spare',
+    (sparePods) => {
+      const pods = 5 + sparePods;
+      const fleet = { proxied: false, ready: pods, replicas: pods };
+      const { scrape, size } = workloadWith({ policy, sparePods }, fleet);
+      scrape(0, 32, 0, { silent: 1, sampled: pods - 1 });
+      expect(size(0)?.pods).toBe(pods);
+    },
+  );
+
   test('without scrapes, silence after a closing zero is idle', () => {
     const { report, size, lost } = workloadWith(
       { policy, ...UNSCRAPED },

@@ -149,13 +149,14 @@ export function updateMeter(
   meter.known = scrapeSuffices || queuedOnly || (reportsSuffice && !scrapeIsDue);
   meter.silentPods = reportsSuffice ? 0 : meter.scrape.silent;
 
-  combine(meter, second, settings);
+  combine(meter, second, settings, fleet);
   meter.everKnown ||= meter.known;
   meter.impliedZero =
     meter.concurrency + meter.requests === 0 && !activators.reporting && !recentScrape;
 }
 
-function combine(meter: Meter, second: number, { metric, target }: WorkloadSettings): void {
+function combine(meter: Meter, second: number, settings: WorkloadSettings, fleet: Fleet): void {
+  const { metric, target, sparePods } = settings;
   const { activators, scrape } = meter;
   const atPods = scrape.traffic;
   const proxied = reportsLackLoad(meter, second)
@@ -172,11 +173,13 @@ function combine(meter: Meter, second: number, { metric, target }: WorkloadSetti
   meter.unconfirmed = estimated ? scrape.unconfirmed : activators.unconfirmed;
 
   if (meter.silentPods > 0) {
-    // On the way down a silent pod counts as full, so it keeps itself and no other pod.
+    // On the way down a silent pod counts as full, so it keeps itself and no other pod. It starts
+    // none: the figure stops half a pod short of the replicas, so that no rounding passes them.
     const figure = metric === 'rps' ? 'requests' : 'concurrency';
     const ifFull = next[figure] + meter.silentPods * target;
     const before = meter.everKnown ? meter[figure] : Infinity;
-    next[figure] = Math.max(next[figure], Math.min(ifFull, before));
+    const keepsAll = (Math.max(1, fleet.replicas - sparePods) - 0.5) * target;
+    next[figure] = Math.max(next[figure], Math.min(ifFull, before, keepsAll));
   }
   meter.concurrency = Math.max(next.concurrency, meter.known ? 0 : meter.concurrency);
   meter.requests = Math.max(next.requests, meter.known ? 0 : meter.requests);

@@ -240,6 +240,13 @@ describe.each(['adaptive', 'knative'])('missing data under %s', (policy) => {
     },
   );
 
+  test('a scrape that misses a pod does not show that its direct requests have ended', () => {
+    const { scrape, size } = workloadWith({ policy }, { ready: 1, unready: 1, replicas: 2 });
+    scrape(0, 4);
+    for (let at = 1; at < 200; at++) scrape(at, 0, 0, { pods: 2, silent: 1 });
+    expect(size(200)?.pods).toBe(1);
+  });
+
   test('without scrapes, silence after a closing zero is idle', () => {
     const { report, size, lost } = workloadWith(
       { policy, ...UNSCRAPED },

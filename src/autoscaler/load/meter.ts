@@ -105,7 +105,9 @@ function recordScrape(meter: Meter, scrape: Scrape, second: number): void {
     meter.scrapesFailingSince ??= second;
   } else {
     meter.scrapesFailingSince = undefined;
-    if (!exceeds(proxiedConcurrency, meter.activators.concurrency)) trustReports(meter, second);
+    // A silent pod may still hold requests that went straight to it.
+    const explained = !exceeds(proxiedConcurrency, meter.activators.concurrency);
+    if (explained && scrape.silent === 0) trustReports(meter, second);
   }
   const direct = exceeds(concurrency, proxiedConcurrency);
   if (direct) meter.directAt = second;

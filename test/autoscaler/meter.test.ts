@@ -247,6 +247,16 @@ describe.each(['adaptive', 'knative'])('missing data under %s', (policy) => {
     expect(size(200)?.pods).toBe(1);
   });
 
+  test.each([
+    [59, true],
+    [60, false],
+  ])('the first data after %i s without any may lower replicas: %s', (at, fresh) => {
+    const { scrape, size } = workloadWith({ policy }, { proxied: false });
+    scrape(0, 33);
+    scrape(2 + at, 0);
+    expect(size(2 + at)?.fresh).toBe(fresh);
+  });
+
   test('without scrapes, silence after a closing zero is idle', () => {
     const { report, size, lost } = workloadWith(
       { policy, ...UNSCRAPED },

@@ -82,7 +82,7 @@ export function measure(load: Load): 'measured' | 'dropped-windows' {
   const { reading, second, settings, fleet } = load;
   updateMeter(reading, second, settings, fleet);
   if (reading.known || reading.activators.reporting) {
-    const wasBlind = second - load.blindSince > stableSeconds(load);
+    const wasBlind = second - load.blindSince >= stableSeconds(load);
     if (wasBlind && fleet.replicas > 0) load.trustedFrom = second + stableSeconds(load);
     load.heardAt = load.blindSince = second;
   }

@@ -39,6 +39,13 @@ export const NO_SCRAPE: Scrape = wholeScrape(
 /** Knative's default `max-revision-timeout-seconds`: no request lasts longer. */
 export const LONGEST_REQUEST_MS = 600_000;
 
+export const scaled = (traffic: Traffic, factor: number): Traffic => ({
+  concurrency: traffic.concurrency * factor,
+  proxiedConcurrency: traffic.proxiedConcurrency * factor,
+  requests: traffic.requests * factor,
+  proxiedRequests: traffic.proxiedRequests * factor,
+});
+
 export const isIdle = ({ concurrency, requests }: Traffic): boolean =>
   concurrency === 0 && requests === 0;
 

@@ -73,6 +73,22 @@ test.each(['adaptive', 'knative'])(
   },
 );
 
+test.each(['adaptive', 'knative'])(
+  'under %s, removed pods that are still in the cache carry no load',
+  async (policy) => {
+    const annotations = { ...DIRECT, 'tidegate.dev/policy': policy };
+    const { world, shop } = await running(4, { annotations });
+    for (const watch of podWatches(world)) watch.silence();
+    world.cluster.podStartMs = MINUTE;
+    world.annotate(shop, { 'max-scale': '2' });
+    await world.advance(5000);
+    const start = world.now;
+    world.annotate(shop, { 'max-scale': '0' });
+    await world.advance(10_000);
+    expect(world.highestSince(shop, start)).toBe(4);
+  },
+);
+
 test('traffic that moves from the activator to hidden pods is not idleness', async () => {
   const { world, shop } = await running(0, { annotations: DIRECT });
   world.cluster.podStartMs = 3000;

@@ -1,6 +1,6 @@
 // Joins activator reports and scrapes into one reading a second, counting each request once.
 import type { WorkloadSettings } from '../../config/types.ts';
-import { LONGEST_REQUEST_MS, NO_SCRAPE, type Scrape } from '../../protocol/stat.ts';
+import { LONGEST_REQUEST_MS, NO_SCRAPE, scaled, type Scrape } from '../../protocol/stat.ts';
 import { NEVER } from '../plain.ts';
 import type { Fleet, Sample } from '../view.ts';
 import { type Activators, CARRY_SECONDS, createActivators } from './activators.ts';
@@ -44,6 +44,8 @@ export interface Meter extends Reading {
   reportedAt: number;
   scrape: Scrape;
   scrapedAt: number;
+  /** The ready pods in the cache, and how many of them a scale-down has since removed. */
+  cached: { ready: number; removed: number };
   /** Since when every scrape has failed or been partial, if the last one did. */
   scrapesFailingSince: number | undefined;
   /** Scrapes in a row whose proxied load the reports did not explain. */
@@ -72,6 +74,7 @@ export const createMeter = (): Meter => ({
   reportedAt: NEVER,
   scrape: NO_SCRAPE,
   scrapedAt: NEVER,
+  cached: { ready: 0, removed: 0 },
   scrapesFailingSince: undefined,
   surplusRounds: 0,
   directAt: NEVER,
@@ -86,13 +89,19 @@ const reportedPeak = (meter: Meter, second: number): number =>
   peakOf(meter.reportedPeaks, second, COMPARED_SECONDS)?.value ?? 0;
 
 export function recordSample(meter: Meter, sample: Sample, second: number): void {
-  if (sample.kind === 'scrape') recordScrape(meter, sample.scrape, second);
+  if (sample.kind === 'scrape') recordScrape(meter, withoutRemoved(meter, sample.scrape), second);
   else if (sample.kind === 'failed-scrape') meter.scrapesFailingSince ??= second;
   else {
     const { activator, traffic, stamp } = sample;
     recordReport(meter.activators, activator, traffic, Math.min(stamp, second), second);
     meter.reportedAt = second;
   }
+}
+
+/** A stale cache still lists removed pods. They are silent, and must not count as the mean. */
+function withoutRemoved({ cached }: Meter, scrape: Scrape): Scrape {
+  const gone = Math.min(scrape.silent, cached.removed);
+  return gone > 0 ? { ...scrape, traffic: scaled(scrape.traffic, 1 - gone / scrape.pods) } : scrape;
 }
 
 function recordScrape(meter: Meter, scrape: Scrape, second: number): void {
@@ -134,6 +143,8 @@ export function updateMeter(
     const level = activators.concurrency + activators.placeholders;
     notePeak(meter.reportedPeaks, second, level, COMPARED_SECONDS);
   }
+  const removed = fleet.ready === meter.cached.ready ? meter.cached.removed : 0;
+  meter.cached = { ready: fleet.ready, removed: Math.max(removed, fleet.ready - fleet.replicas) };
   const noPods = fleet.ready + fleet.unready === 0;
   if (noPods) meter.scrapesFailingSince = undefined;
   const reportsSuffice = updateReportCoverage(meter, second, settings, fleet);

@@ -324,3 +324,22 @@ describe.each(['adaptive', 'knative'])('missing data under %s', (policy) => {
     }
   });
 });
+
+describe("the adaptive policy's service time", () => {
+  const arrivals = (concurrency, requests) => ({ ...traffic(concurrency), requests });
+
+  test("is not learned from an activator's first report", () => {
+    const { report, size } = workloadWith(UNSCRAPED);
+    report(0.7, 1);
+    report(0.9, arrivals(49, 10));
+    report(1.9, 60);
+    expect(size(1.9)?.pods).toBe(9);
+  });
+
+  test('is not learned while a silent pod counts as full', () => {
+    const { scrape, size } = workloadWith({}, { proxied: false });
+    for (let at = 0; at < 10; at++) scrape(at, 10, 0, { silent: 1, sampled: 4 });
+    scrape(10, 60);
+    expect(size(10)?.pods).toBe(9);
+  });
+});

@@ -1,4 +1,4 @@
-import { DATA_AGE_MS, READING_TOLERANCE, TARGET_UTILIZATION } from './allowances.ts';
+import { DATA_AGE_MS, READING_TOLERANCE } from './allowances.ts';
 import type { Moment, Observer } from './observer.ts';
 import { podsFor } from './role.ts';
 
@@ -6,11 +6,6 @@ import { podsFor } from './role.ts';
 const REPORT_STANDS_MS = 2000;
 /** A Stat covers a second, and is read up to a second after that. */
 const STAT_AGE_MS = 2000;
-/**
- * An activator's first report has a whole concurrency but only part of a second's arrivals, so a
- * service time that was learned from a few seconds is too long.
- */
-const SERVICE_TIME_ERROR = 0.25;
 
 /**
  * When requests move between pods, an older Stat of one pod and a newer Stat of another both
@@ -43,19 +38,6 @@ function rebalancedShare(observer: Observer, since: number): number {
   return total;
 }
 
-/**
- * When pods fill up, the `adaptive` policy sizes for arrivals times service time, until it has seen
- * the queue stand still. Returns the share of the load by which that estimate may be too high.
- */
-function estimatedShare(observer: Observer, at: number): number {
-  const { policy, target } = observer.role.workload;
-  const since = at - 2 * DATA_AGE_MS;
-  const full = (m: Moment) => m.demand > (m.ready * target) / TARGET_UTILIZATION;
-  const estimating =
-    observer.demands(since, at).length > 1 && observer.between(since, at).some(full);
-  return policy === 'adaptive' && estimating ? SERVICE_TIME_ERROR : 0;
-}
-
 /** What is wrong with a scale-up decided at `at`: more pods than the stable window can justify. */
 export function overshoot(observer: Observer, to: number, at: number): string | undefined {
   const { workload } = observer.role;
@@ -68,7 +50,7 @@ export function overshoot(observer: Observer, to: number, at: number): string | 
   const countedTwice = movedShare(moments) + rebalancedShare(observer, since);
   // An activator's placeholder counts as one whole request, however short the real one is.
   const placeholder = peak > 0 ? 1 : 0;
-  const error = READING_TOLERANCE + countedTwice + estimatedShare(observer, at);
+  const error = READING_TOLERANCE + countedTwice;
   const initialScale = !observer.initialized || moments.some((m) => !m.initialized) ? 1 : 0;
   // The rate limit keeps half of the ready pods. A slow write from when fewer were ready cannot be
   // called back, so it is undone when it lands.

@@ -38,6 +38,8 @@ export interface Activators {
   /** The share of those sums that holds only if every activator in them reports again. */
   unconfirmed: number;
   reporting: boolean;
+  /** Whether the sums hold a first report: a whole concurrency, but part of a second's arrivals. */
+  starting: boolean;
   /** Activators whose latest report is a placeholder. Each has a request of unknown length. */
   placeholders: number;
   /** When an activator fell silent without its closing zero, if one did. */
@@ -53,6 +55,7 @@ export const createActivators = (): Activators => ({
   requests: 0,
   unconfirmed: 0,
   reporting: false,
+  starting: false,
   placeholders: 0,
   lostAt: undefined,
 });
@@ -105,7 +108,7 @@ export function recordReport(
 
 export function sumReports(all: Activators, second: number): void {
   all.concurrency = all.requests = all.unconfirmed = all.placeholders = 0;
-  all.reporting = false;
+  all.reporting = all.starting = false;
   all.lostAt = undefined;
   if (all.reports.length === 0) return;
   all.reports = all.reports.filter(({ kind, heardAt }) => kind !== 'zero' || heardAt >= second);
@@ -116,6 +119,7 @@ export function sumReports(all: Activators, second: number): void {
       all.concurrency += report.concurrency;
       all.requests += report.requests;
       if (report.kind === 'placeholder') all.placeholders++;
+      all.starting ||= report.kind === 'level' && report.previousSerial === 0;
     } else {
       all.lostAt = Math.max(all.lostAt ?? 0, report.heardAt);
     }

@@ -31,6 +31,8 @@ export interface Reading {
   unconfirmed: number;
   /** How uneven the sampled pods are: the standard deviation of their load over its mean. */
   spread: number;
+  /** Whether the concurrency includes requests whose arrivals the reading lacks. */
+  skewed: boolean;
 }
 
 export interface Meter extends Reading {
@@ -66,6 +68,7 @@ export const createMeter = (): Meter => ({
   pods: 0,
   unconfirmed: 0,
   spread: 0,
+  skewed: false,
   silentPods: 0,
   impliedZero: false,
   everKnown: false,
@@ -161,6 +164,7 @@ export function updateMeter(
   const scrapeIsDue = settings.scraped && fleet.ready > 0 && !meter.scrapesFailingSince;
   meter.known = scrapeSuffices || queuedOnly || (reportsSuffice && !scrapeIsDue);
   meter.silentPods = reportsSuffice ? 0 : meter.scrape.silent;
+  meter.skewed = meter.silentPods > 0 || activators.starting;
 
   combine(meter, second, settings, fleet);
   meter.everKnown ||= meter.known;

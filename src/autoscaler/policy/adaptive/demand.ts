@@ -61,7 +61,7 @@ export function estimateDemand(queue: Readonly<Queue>, reading: Reading, second:
 /** Takes in the reading of a second that has ended. */
 export function learnDemand(queue: Queue, reading: Reading, second: number): void {
   if (!reading.known) return;
-  if (reading.concurrency > 0 && !isCongested(queue, reading, second)) {
+  if (reading.concurrency > 0 && !reading.skewed && !isCongested(queue, reading, second)) {
     // The sums fade only while enough requests remain, so rare requests keep their estimate.
     const fade = queue.requests * SERVICE_TIME_FADE < TRUSTED_REQUESTS ? 1 : SERVICE_TIME_FADE;
     queue.requestSeconds = queue.requestSeconds * fade + reading.concurrency;

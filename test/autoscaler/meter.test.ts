@@ -342,4 +342,13 @@ describe("the adaptive policy's service time", () => {
     scrape(10, 60);
     expect(size(10)?.pods).toBe(9);
   });
+
+  test('does not bring back a queue that drained before it was known', () => {
+    const { report, size } = workloadWith(UNSCRAPED);
+    report(0, arrivals(60, 0));
+    for (let at = 1; at <= 15; at++) {
+      report(at, arrivals(48, at < 3 ? 0 : 2));
+      if (at >= 3) expect(size(at)).toMatchObject({ pods: 7, reason: 'follows-load' });
+    }
+  });
 });

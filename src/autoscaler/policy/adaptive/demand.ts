@@ -25,7 +25,8 @@ export interface Queue {
   rate: number;
   /** In the last second that has ended. */
   concurrency: number;
-  fullAt: number;
+  /** The last second in which requests that had queued may still be in service. */
+  drainsUntil: number;
   standingSeconds: number;
 }
 
@@ -35,7 +36,7 @@ export const createQueue = (): Queue => ({
   requests: 0,
   rate: 0,
   concurrency: 0,
-  fullAt: NEVER,
+  drainsUntil: NEVER,
   standingSeconds: 0,
 });
 
@@ -68,7 +69,10 @@ export function learnDemand(queue: Queue, reading: Reading, second: number): voi
     queue.requests = queue.requests * fade + reading.requests;
   }
   queue.standingSeconds = isStanding(queue, reading) ? queue.standingSeconds + 1 : 0;
-  if (reading.concurrency > queue.capacity) queue.fullAt = second;
+  if (reading.concurrency > queue.capacity) {
+    const drainSeconds = REPORT_LAG_SECONDS + (serviceTime(queue) ?? 0);
+    queue.drainsUntil = second + Math.min(drainSeconds, LONGEST_DRAIN_SECONDS);
+  }
   queue.rate = nextRate(queue, reading);
   queue.concurrency = reading.concurrency;
 }
@@ -83,9 +87,7 @@ function nextRate(queue: Readonly<Queue>, reading: Reading): number {
 
 /** Requests that had queued count in the concurrency until they have been served. */
 function isCongested(queue: Readonly<Queue>, reading: Reading, second: number): boolean {
-  const drainSeconds = REPORT_LAG_SECONDS + (serviceTime(queue) ?? 0);
-  const draining = second - queue.fullAt <= Math.min(drainSeconds, LONGEST_DRAIN_SECONDS);
-  return reading.concurrency > queue.capacity || draining;
+  return reading.concurrency > queue.capacity || second <= queue.drainsUntil;
 }
 
 function isStanding(queue: Readonly<Queue>, { concurrency, requests }: Reading): boolean {

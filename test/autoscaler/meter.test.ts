@@ -9,7 +9,7 @@ const UNSCRAPED = { targetBurstCapacity: -1, scraped: false };
 
 /** One workload's memory, with times in seconds since the start. */
 function workloadWith(overrides = {}, fleet = {}) {
-  const view = viewWith(overrides, fleet);
+  let view = viewWith(overrides, fleet);
   const memory = createMemory(view, EPOCH);
   const ms = (second) => EPOCH + Math.round(second * 1000);
   const plan = (second, ...samples) => {
@@ -24,6 +24,7 @@ function workloadWith(overrides = {}, fleet = {}) {
   };
   return {
     plan,
+    setFleet: (changes) => (view = { ...view, fleet: { ...view.fleet, ...changes } }),
     size: (at) => plan(at).sizing,
     lost: (at) => plan(at) && memory.load.reading.unreportedAt !== undefined,
     fail: (at) => plan(at, { kind: 'failed-scrape' }),
@@ -351,4 +352,12 @@ describe("the adaptive policy's service time", () => {
       if (at >= 3) expect(size(at)).toMatchObject({ pods: 7, reason: 'follows-load' });
     }
   });
+});
+
+test('pods that only the mean kept are not started again once they turn out to be gone', () => {
+  const { scrape, size, setFleet } = workloadWith({}, { proxied: false });
+  for (let at = 0; at < 70; at++) scrape(at, at < 60 ? 33 : 4);
+  expect(size(69.1)?.pods).toBe(5);
+  setFleet({ ready: 2, replicas: 2 });
+  expect(size(69.2)?.pods).toBe(2);
 });

@@ -37,6 +37,8 @@ export interface AdaptiveMemory {
   wanted: Count;
   lastingPods: number;
   sampledAt: number;
+  /** How many of the wanted pods existed then. They may have been wanted only for that reason. */
+  keptPods: number;
   bursting: boolean;
   burstAt: number;
   /** Bursts that began with pods held for them. */
@@ -55,6 +57,7 @@ export const ADAPTIVE: Policy<AdaptiveMemory> = {
     wanted: IDLE,
     lastingPods: 0,
     sampledAt: NEVER,
+    keptPods: 0,
     bursting: false,
     burstAt: NEVER,
     warmBursts: 0,
@@ -69,6 +72,7 @@ export const ADAPTIVE: Policy<AdaptiveMemory> = {
       if (settings.metric === 'concurrency') learnDemand(memory.queue, reading, second);
       learnHolds(memory.holds, moment);
     } else if (event === 'workload-changed') {
+      if (fleet.replicas < memory.keptPods) sizeForSample(memory, moment);
       noteReady(memory.readyHistory, fleet.ready, now);
       const unsettled = !fleet.proxied || second < memory.proxiedUntil;
       if (
@@ -81,6 +85,7 @@ export const ADAPTIVE: Policy<AdaptiveMemory> = {
     } else {
       memory.loads = undefined;
       memory.wanted = IDLE;
+      memory.keptPods = 0;
       memory.bursting = false;
     }
   },
@@ -159,6 +164,7 @@ function sizeForSample(memory: AdaptiveMemory, moment: Moment): void {
   const reason = demand.backlog > 0 ? 'backlog' : 'follows-load';
   memory.wanted = pods > forLoad.pods ? { pods, reason, until: undefined } : forLoad;
   memory.lastingPods = forLoad.pods;
+  memory.keptPods = Math.min(memory.wanted.pods, fleet.replicas);
   noteNeeds(memory.holds, moment, {
     present: Math.min(forLoad.pods, withSparePods(settings, forNow).pods),
     steady: withSparePods(settings, steady).pods,

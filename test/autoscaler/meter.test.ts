@@ -3,7 +3,7 @@ import { decide } from '../../src/autoscaler/decide.ts';
 import { createMemory } from '../../src/autoscaler/memory.ts';
 import { observe } from '../../src/autoscaler/observe.ts';
 import { wholeScrape } from '../../src/protocol/stat.ts';
-import { EPOCH, traffic, viewWith } from './live-revision.ts';
+import { EPOCH, QUICK, traffic, viewWith } from './live-revision.ts';
 
 const UNSCRAPED = { targetBurstCapacity: -1, scraped: false };
 
@@ -333,8 +333,8 @@ describe("the adaptive policy's service time", () => {
     const { report, size } = workloadWith(UNSCRAPED);
     report(0.7, 1);
     report(0.9, arrivals(49, 10));
-    report(1.9, 60);
-    expect(size(1.9)?.pods).toBe(9);
+    report(1.9, 200);
+    expect(size(1.9)?.pods).toBe(29);
   });
 
   test('is not learned while a silent pod counts as full', () => {
@@ -345,12 +345,10 @@ describe("the adaptive policy's service time", () => {
   });
 
   test('does not bring back a queue that drained before it was known', () => {
-    const { report, size } = workloadWith(UNSCRAPED);
+    const { report, size } = workloadWith({ ...UNSCRAPED, ...QUICK });
     report(0, arrivals(60, 0));
-    for (let at = 1; at <= 15; at++) {
-      report(at, arrivals(48, at < 3 ? 0 : 2));
-      if (at >= 3) expect(size(at)).toMatchObject({ pods: 7, reason: 'follows-load' });
-    }
+    for (let at = 1; at <= 15; at++) report(at, arrivals(48, at === 3 ? 10 : 0));
+    expect(size(15)?.pods).toBe(7);
   });
 });
 

@@ -17,7 +17,7 @@ export interface TakeoverHold {
 }
 
 // A workload with pods is observed at least this often, so a longer wait for fresh data is a gap.
-const GAP_MS = 2500;
+const GAP_MS = 2500; // Test: takeover.test.ts "while the process is paused"
 
 export function nextTakeoverHold(
   hold: TakeoverHold | 'pending' | 'none',

@@ -182,6 +182,38 @@ describe('scrapes and reports together', () => {
     }
   });
 
+  test.each([
+    {
+      name: 'a pod figure that lags a drop is not believed',
+      before: 100,
+      atPods: 100,
+      rounds: 3,
+      load: 20,
+    },
+    {
+      name: 'a small surplus at the pods is taken for noise',
+      before: 20,
+      atPods: 23,
+      rounds: 8,
+      load: 20,
+    },
+    {
+      name: 'a large surplus at the pods is believed quickly',
+      before: 20,
+      atPods: 100,
+      rounds: 2,
+      load: 100,
+    },
+  ])('$name', ({ before, atPods, rounds, load }) => {
+    const { report, scrape, plan } = workloadWith();
+    for (let at = 0; at < 10 + rounds; at++) {
+      const [reported, scraped] = at < 10 ? [before, before] : [20, atPods];
+      report(at, reported);
+      scrape(at + 0.5, scraped, scraped);
+    }
+    expect(plan(9.5 + rounds).load).toBe(load);
+  });
+
   test('the pods fill in for an activator that was never heard', () => {
     const { report, scrape, plan } = workloadWith();
     for (let at = 0; at < 20; at++) {

@@ -3,7 +3,7 @@
 import { isIdle, isPlaceholder, type Traffic } from '../../protocol/stat.ts';
 
 /** How long a report or a scrape stands. They come once a second, and may be a second late. */
-export const CARRY_SECONDS = 2;
+export const CARRY_SECONDS = 2; // Test: meter.test.ts "jitter across the edge of a second"
 // Knative's own HPA stops at 20 activators, and a rollout doubles that.
 const MAX_ACTIVATORS = 128;
 

@@ -8,15 +8,15 @@ import { forgetLost, recordReport, sumReports } from './activators.ts';
 import { notePeak, peakOf, type Peaks } from './recent-peak.ts';
 
 // A pod's figure is up to two seconds old, so it is compared with the reports of this many.
-const COMPARED_SECONDS = 4;
+const COMPARED_SECONDS = 4; // Test: meter.test.ts "lags a drop"
 // Sampling noise puts the pods' proxied figure above the activators' half of the time, but not in
 // this many scrapes in a row. If it does, an activator's reports are not reaching us.
-const SURPLUS_ROUNDS = 15;
+const SURPLUS_ROUNDS = 15; // Test: meter.test.ts "a small surplus"
 // A figure that is this many times the activators' says the same after two scrapes.
-const SURPLUS_FACTOR = 3;
+const SURPLUS_FACTOR = 3; // Test: meter.test.ts "a large surplus"
 // A scrape is partial if more than one pod, and more than this share of them, is silent. We cannot
 // choose which pods a scale-down removes, so it would probably remove some of the silent ones.
-const TOLERATED_SILENT_SHARE = 0.25;
+const TOLERATED_SILENT_SHARE = 0.25; // Test: meter.test.ts "silent pods of 10"
 
 /** A workload's load in one second. */
 export interface Reading {

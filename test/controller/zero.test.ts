@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import type { Call } from '../support/memory-api.ts';
 import { QUICK, World } from '../support/world.ts';
 import * as help from './support.ts';
 
@@ -28,6 +29,23 @@ test('the last pod stays while the probe fails, and says why (knative/serving#10
   expect(eventsOf(world, 'ActivatorNotInPath')).toHaveLength(1);
   shop.routingStuck = false;
   expect(await world.until(() => shop.replicas === 0)).toBeLessThan(6000);
+});
+
+test('the last pod stays while a slow write may still take the activator out of the path', async () => {
+  const config = {
+    'config-autoscaler': { 'stable-window': '6s', 'scale-to-zero-grace-period': '1s' },
+  };
+  const { world, shop } = await running(0, { annotations: DIRECT }, config);
+  const switches = ({ resource, body }: Call) =>
+    resource === 'serverlessservices' && body?.includes('"Serve"');
+  world.api.fault = (call) => (switches(call) ? { delayMs: 9500 } : undefined);
+  const podsAtSwitch = new Set<number>();
+  world.store.subscribe('serverlessservices', ({ object }) => {
+    if (object.spec?.['mode'] === 'Serve') podsAtSwitch.add(shop.replicas);
+  });
+  shop.request(10);
+  await world.advance(MINUTE);
+  expect([[...podsAtSwitch], shop.replicas]).toEqual([[1], 0]);
 });
 
 test('the grace period and the retention period are both kept', async () => {

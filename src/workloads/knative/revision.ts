@@ -26,6 +26,8 @@ export class Revision implements Adapter, ProbedRevision {
   #desired: Desired | undefined;
   /** The status that we decided on and the API server does not have yet. */
   #unwritten: PodAutoscalerStatus | undefined;
+  /** A write of Serve mode is on its way. It cannot be called back, so it counts as applied. */
+  #sendingServe = false;
 
   constructor(deps: RevisionDeps, workload: AdoptedWorkload<KnativeObjects>) {
     this.#deps = deps;
@@ -37,11 +39,12 @@ export class Revision implements Adapter, ProbedRevision {
     const routing = foreign === 'ServerlessService' ? undefined : sks?.routing;
     // A shadow takes its last plan as applied, and every probe as passed.
     const assumed = this.#deps.prober ? undefined : this.#desired;
+    const mode = this.#sendingServe ? 'Serve' : assumed?.mode;
     const seen: Observed = {
       generation: pa.generation,
       // Waits run from our own status, so that slow status writes cannot hold up scaling.
       status: assumed?.status ?? this.#unwritten ?? pa.status,
-      routing: routing && assumed ? { ...routing, mode: assumed.mode } : routing,
+      routing: routing && mode ? { ...routing, mode } : routing,
       foreign,
       hasTarget: deployment !== undefined,
       activatorLinked: this.#deps.activatorLinked(),
@@ -61,8 +64,11 @@ export class Revision implements Adapter, ProbedRevision {
       : desired.status;
     if (plan.reason === 'awaiting-activator') this.#deps.prober?.start(this);
     else this.#deps.prober?.cancel(this);
-    const stillServes = (): boolean => this.#desired?.mode === 'Serve';
-    return writesOf(this.#deps, this.workload, desired, this.#unwritten, stillServes, now);
+    const serve = {
+      stillWanted: (): boolean => this.#desired?.mode === 'Serve',
+      setSending: (sending: boolean): void => void (this.#sendingServe = sending),
+    };
+    return writesOf(this.#deps, this.workload, desired, this.#unwritten, serve, now);
   }
 
   describe(): ReturnType<Adapter['describe']> {

@@ -23,16 +23,22 @@ interface Clients {
   readonly caches: Caches;
 }
 
+/** How a revision follows its write of Serve mode. */
+interface ServeHooks {
+  readonly stillWanted: () => boolean;
+  readonly setSending: (sending: boolean) => void;
+}
+
 export function writesOf(
   clients: Clients,
   workload: Workload,
   desired: Desired,
   unwritten: PodAutoscalerStatus | undefined,
-  stillServes: () => boolean,
+  serve: ServeHooks,
   now: number,
 ): Write[] {
   return [
-    sksSpec(clients, workload, desired, stillServes),
+    sksSpec(clients, workload, desired, serve),
     unwritten && autoscalerStatus(clients, workload.objects.subject, unwritten),
     metricSpec(clients, workload) ?? metricStatus(clients, workload, now),
   ].filter((write) => write !== undefined);
@@ -42,7 +48,7 @@ function sksSpec(
   { api, caches }: Clients,
   { objects: { subject: pa, sks }, inherited }: Workload,
   { mode, numActivators }: Desired,
-  stillServes: () => boolean,
+  serve: ServeHooks,
 ): Write | undefined {
   if (sks && sks.owner !== pa.uid) return undefined;
   const same =
@@ -56,12 +62,16 @@ function sksSpec(
   const value = { mode, numActivators, objectRef: pa.target, protocolType: pa.protocolType };
   // Someone is waiting for a revision that was created just now, so it goes before inherited ones.
   const usual = sks || inherited ? 'routine' : 'create';
+  const send = sendSpec({ api, cache: caches.services }, pa, sks, value);
   return {
     kind: 'sks',
     urgency: sks && sks.spec.mode !== mode ? 'routing' : usual,
     value,
-    stillWanted: mode === 'Serve' ? stillServes : undefined,
-    send: sendSpec({ api, cache: caches.services }, pa, sks, value),
+    stillWanted: mode === 'Serve' ? serve.stillWanted : undefined,
+    send(options) {
+      serve.setSending(mode === 'Serve');
+      return send(options).finally(() => serve.setSending(false));
+    },
   };
 }
 

@@ -1,5 +1,5 @@
 import { READING_TOLERANCE } from './allowances.ts';
-import type { Observer } from './observer.ts';
+import type { Moment, Observer } from './observer.ts';
 import { inForce } from './role.ts';
 
 const SPAN_MS = 60_000;
@@ -23,11 +23,7 @@ export class Churn {
     const since = this.#observer.windowStart(at);
     const changes = [...inForce(demands, since, at), ...inForce(bounds, since, at)];
     const conditions = JSON.stringify(changes);
-    // The load also moves when single requests pile up for want of a ready pod, and when clients
-    // that wait for unready pods stop adding to the request rate.
-    const moved = this.#observer
-      .between(since, at)
-      .some((m) => m.waiting > 1 || this.#observer.measuredLoad(m) < m.demand);
+    const moved = this.#observer.between(since, at).some((moment) => this.#readsOffDemand(moment));
     if (conditions !== this.#conditions || moved) [this.#removed, this.#restarts] = [0, []];
     this.#conditions = conditions;
     // While the window still holds an earlier demand, the count may rightly go either way.
@@ -44,5 +40,16 @@ export class Churn {
     const allowed = SLACK_PODS + Math.floor(band / workload.target);
     if (restarted <= allowed) return undefined;
     return `and so restarted ${restarted} pods in a minute at ${demand} requests (${allowed} allowed)`;
+  }
+
+  /**
+   * The load differs from the demand when single requests pile up for want of a ready pod, when
+   * clients that wait for unready pods stop adding to the request rate, and when pods that cannot
+   * be scraped hold more than the target that they count as.
+   */
+  #readsOffDemand(moment: Moment) {
+    const { waiting, demand, hiddenLoad, hiddenPods } = moment;
+    const overfull = hiddenLoad > hiddenPods * this.#observer.role.workload.target;
+    return waiting > 1 || this.#observer.measuredLoad(moment) < demand || overfull;
   }
 }

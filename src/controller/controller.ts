@@ -69,7 +69,7 @@ export class Controller implements RevisionSource {
     this.#writer = new Writer(runtime, {
       kinds: parts.kinds.flatMap((kind) => kind.writeKinds),
       writeSignal: (key) => parts.writeSignal(key),
-      ifCurrent: (key) => this.#ifCurrent(key),
+      current: (key) => this.#current(key),
       mark: (key) => this.mark(key),
     });
     this.#deps = {
@@ -241,12 +241,13 @@ export class Controller implements RevisionSource {
     this.#dirty.add(workload.key, workload.objects.deployment?.replicas ? 'single' : 'urgent');
   }
 
-  /** The workload, unless its plan may be outdated. In that case a reconcile is on its way. */
-  #ifCurrent(key: string): Workload | undefined {
+  /** Runs the key's reconcile first if one is pending, or overdue after a stall of the process. */
+  #current(key: string): Workload | undefined {
     const workload = this.#workloads.get(key);
     const dueAt = Math.max(workload?.plan?.decideAgainAt ?? Infinity, workload?.decidedAt ?? 0);
-    const overdue = this.#runtime.clock.now() > dueAt + 2 * SWEEP_MS;
-    return overdue || this.#dirty.has(key) ? undefined : workload;
+    if (this.#runtime.clock.now() > dueAt + SWEEP_MS) this.mark(key);
+    this.#dirty.flush(key);
+    return this.#workloads.get(key);
   }
 
   #sweep(): void {

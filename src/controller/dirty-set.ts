@@ -21,9 +21,15 @@ export class DirtySet {
     this.#visit = visit;
   }
 
-  has(key: string): boolean {
+  /** Visits the key now, if it is waiting. */
+  flush(key: string): void {
     const { urgent, single, bulk } = this.#keys;
-    return urgent.has(key) || single.has(key) || bulk.has(key);
+    const [wasUrgent, wasSingle, inBulk] = [
+      urgent.delete(key),
+      single.delete(key),
+      bulk.delete(key),
+    ];
+    if (wasUrgent || wasSingle || inBulk) this.#visit(key, inBulk);
   }
 
   add(key: string, priority: 'urgent' | 'single' | 'bulk'): void {
@@ -51,9 +57,7 @@ export class DirtySet {
           this.#timer = this.#clock.after(0, () => this.#drain());
           return;
         }
-        urgent.delete(key);
-        single.delete(key);
-        this.#visit(key, bulk.delete(key));
+        this.flush(key);
       }
     }
     this.#scheduled = false;

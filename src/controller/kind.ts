@@ -6,6 +6,7 @@ import type { ApiResult } from '../kube/api.ts';
 import type { Informer } from '../kube/informer.ts';
 import type { ResourceName } from '../kube/resources.ts';
 import type { DeploymentView, ObjectView, PodView } from '../kube/views.ts';
+import type { Signal } from '../scraper/signals/signal.ts';
 import type { Notice } from './events.ts';
 import type { PodGroup } from './pods.ts';
 import type { ScrapeHealth } from './scrape-health.ts';
@@ -19,6 +20,8 @@ export interface Objects {
   readonly pods: PodGroup;
   /** The Service through which the pods are scraped. Empty while there is none. */
   readonly service: string;
+  /** What to ask the pods. The default is queue-proxy's figures. */
+  readonly signal?: Signal;
 }
 
 export interface WorkloadKind<O extends Objects = Objects> {

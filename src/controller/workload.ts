@@ -82,6 +82,10 @@ export class Workload implements AdoptedWorkload<Objects>, ScrapeTarget {
     return this.objects.service;
   }
 
+  get signal(): Objects['signal'] {
+    return this.objects.signal;
+  }
+
   get readyPods(): readonly ReadyPod[] {
     return this.objects.pods.readyPods;
   }

@@ -22,8 +22,8 @@ export interface WriterOptions {
   /** Every kind of write but the scale. */
   readonly kinds: readonly string[];
   writeSignal(key: string): AbortSignal | undefined;
-  /** The workload, unless its plan may be outdated. A reconcile then queues its writes again. */
-  ifCurrent(key: string): Workload | undefined;
+  /** The workload, with a plan that has seen every sample and change so far. */
+  current(key: string): Workload | undefined;
   /** Asks for a later reconcile of the key. */
   mark(key: string): void;
 }
@@ -129,15 +129,16 @@ export class Writer {
     const [kind, key] = job.split(' ') as [string, string];
     const options = this.#options;
     const newest = (): Write | undefined =>
-      options.ifCurrent(key)?.writes.find((write) => write.kind === kind);
-    const [signal, workload, write] = [options.writeSignal(key), options.ifCurrent(key), newest()];
+      options.current(key)?.writes.find((write) => write.kind === kind);
+    const [signal, workload, write] = [options.writeSignal(key), options.current(key), newest()];
     if (!signal || !workload || !write) return 'done';
 
     // A request may wait for seconds, as after a 429, so this is checked again before it is sent.
     const guard = (): boolean => {
       if (options.writeSignal(key) !== signal) return false;
-      const plan = options.ifCurrent(key)?.plan;
-      return !write.stillWanted || (plan !== undefined && write.stillWanted(plan));
+      if (!write.stillWanted) return true;
+      const plan = options.current(key)?.plan;
+      return plan !== undefined && write.stillWanted(plan);
     };
     const result = await write.send({
       lane: isStatus(write.urgency) ? 'status' : 'scale',

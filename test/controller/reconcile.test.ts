@@ -144,3 +144,16 @@ test('reports that wait for a reconcile have a limit', async () => {
   await world.advance(300);
   expect(replica.runtime.metrics.value('tidegate_stats_unused_total', 'queue-full')).toBe(44);
 });
+
+test.each(['timers', 'input'] as const)(
+  'a slow write outlasts a stall that leaves its plan overdue, %s first',
+  async (first) => {
+    const annotations = { ...DIRECT, 'max-scale': '2' };
+    const { world, replica, shop } = await running(1, { annotations });
+    world.api.fault = (call) => (call.subresource === 'scale' ? { delayMs: 15_000 } : undefined);
+    shop.demand = 30;
+    await world.advance(9000);
+    replica.pause(4000, first);
+    expect(await world.until(() => shop.replicas === 2)).toBeLessThan(8000);
+  },
+);

@@ -18,7 +18,8 @@ import type { StatMessage } from './protocol/stat.ts';
 import { sleep, systemClock } from './runtime/clock.ts';
 import { messageOf } from './runtime/log.ts';
 import { createLogger } from './runtime/logger.ts';
-import { createResolver } from './runtime/resolver.ts';
+import type { PodEnvironment } from './runtime/pod-environment.ts';
+import { CachingResolver } from './runtime/resolver.ts';
 import type { Resolver, Runtime } from './runtime/runtime.ts';
 import { Scraper } from './scraper/scraper.ts';
 import type { ScrapeTransport } from './scraper/transport.ts';
@@ -33,12 +34,7 @@ import { createProbe, type ProbeActivator } from './workloads/knative/activator/
 import { StatsServer } from './workloads/knative/activator/server.ts';
 import { knativeKind } from './workloads/knative/kind.ts';
 
-export interface Identity {
-  readonly podName: string;
-  readonly podIp: string;
-  /** Knative's system namespace. */
-  readonly namespace: string;
-  readonly clusterDomain: string;
+export interface Identity extends PodEnvironment {
   readonly shadow: boolean;
   readonly mapNames?: ConfigurationOptions['mapNames'];
 }
@@ -101,7 +97,7 @@ export function startCore(
     namespace,
     mapNames,
     onChange(config) {
-      log.setLevel(config.logLevel);
+      log.setLevel(config.values['loglevel.autoscaler']);
       scraper.configure(config.network);
       controller.markAll();
     },
@@ -210,7 +206,7 @@ export async function startApp(options: AppOptions): Promise<App> {
   const log = createLogger({ clock, metrics: registry, fd: options.logFd });
   const runtime: Runtime = { clock, random: Math.random, log, metrics: registry };
   const ledger = new AddressLedger(registry);
-  const resolver = createResolver(runtime, { dnsServer: network.dnsServer });
+  const resolver = new CachingResolver(runtime, network.dnsServer);
   const { clusterDomain, podName, shadow } = identity;
   const wires: Wires = {
     api: createApiTransport(options.kubeConfig),
@@ -234,7 +230,7 @@ export async function startApp(options: AppOptions): Promise<App> {
       summaries: () => core.revisions.summaries(),
       detail: (key) => core.revisions.detail(key),
     },
-    maxMetricRevisions: () => core.configuration.current.maxMetricRevisions,
+    maxMetricRevisions: () => core.configuration.current.values['tidegate.max-metric-revisions'],
     configProblems: () => core.configuration.problems,
     addressability: () => core.scraper.addressability(),
     holderOf: (key) => core.shards.holderOf(key),
@@ -245,7 +241,8 @@ export async function startApp(options: AppOptions): Promise<App> {
     status.listen(metricsHost, listen.metricsPort),
   ]);
 
-  async function moveMetrics({ metricsEndpoint: endpoint }: ClusterConfig): Promise<void> {
+  async function moveMetrics({ values }: ClusterConfig): Promise<void> {
+    const endpoint = values['metrics-endpoint'];
     if (!endpoint) return;
     const [, port] = await listening;
     const atStart = { host: metricsHost, port };

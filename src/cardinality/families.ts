@@ -10,7 +10,9 @@ export interface MeasuredRevision {
   readonly configuration: string;
   readonly settings: Pick<WorkloadSettings, 'metric' | 'target'>;
   readonly pods: Readonly<Record<'ready' | 'notReady' | 'pending' | 'terminating', number>>;
+  /** The Deployment's count. In shadow, this is the live autoscaler's answer. */
   readonly replicas: number | undefined;
+  /** Our answer. It keeps its last value while there is no data. */
   readonly want: number | undefined;
   readonly sizing: Sizing | undefined;
 }

@@ -1,12 +1,10 @@
 import { Command, InvalidArgumentError } from 'commander';
 import { type App, type AppOptions, startApp } from '../app.ts';
-import { type KubeConfig, loadKubeConfig, NoCredentials } from '../kube/credentials.ts';
+import { loadKubeConfig, NoCredentials, type CredentialSource } from '../kube/credentials.ts';
 import { type Environment, podEnvironment } from '../runtime/pod-environment.ts';
 import { refuseStatefulSet } from '../sharding/stateful-set.ts';
 
-interface Flags {
-  readonly kubeconfig?: string;
-  readonly context?: string;
+interface Flags extends CredentialSource {
   readonly shadow?: boolean;
   readonly namespace?: string;
   readonly host?: string;
@@ -45,7 +43,7 @@ function positive(env: Environment, name: string): number | undefined {
   throw new Error(`${name}: expected a number above 0, found ${JSON.stringify(text)}`);
 }
 
-function credentials(flags: Flags): KubeConfig {
+function credentials(flags: Flags): AppOptions['kubeConfig'] {
   try {
     return loadKubeConfig(flags);
   } catch (error) {

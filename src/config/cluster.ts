@@ -16,22 +16,16 @@ type LogLevel = ValueOf<'loglevel.autoscaler'>;
 export interface ClusterConfig {
   /** Every setting by its key. The fields below repeat some, in the form that their users take. */
   readonly values: Readonly<Values>;
-  readonly maxMetricRevisions: number;
   readonly network: NetworkSettings;
-  readonly logLevel: LogLevel;
-  readonly metricsEndpoint: Endpoint | undefined;
   readonly election: ElectionSettings;
 }
 
 const configOf = (values: Values): ClusterConfig => ({
   values,
-  maxMetricRevisions: values['tidegate.max-metric-revisions'],
   network: {
     meshMode: values['mesh-compatibility-mode'],
     meshPodAddressability: values['enable-mesh-pod-addressability'],
   },
-  logLevel: values['loglevel.autoscaler'],
-  metricsEndpoint: values['metrics-endpoint'],
   election: {
     buckets: values.buckets,
     leaseDurationMs: values['lease-duration'],

@@ -1,7 +1,6 @@
 import type { Fields, ValueOf } from './keys.ts';
 
 export type Policy = ValueOf<'tidegate.policy'>;
-export type ScrapeRoute = ValueOf<'tidegate.scrape-route'>;
 
 /**
  * Everything that decides one revision's scale, after ConfigMaps, annotations and spec. Most fields

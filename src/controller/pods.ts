@@ -1,6 +1,6 @@
 import type { PodView } from '../kube/views.ts';
 import type { ReadyPod } from '../scraper/target.ts';
-import type { PodsByState } from './snapshot.ts';
+import type { RevisionSummary } from './snapshot.ts';
 
 const NONE: readonly ReadyPod[] = [];
 
@@ -24,7 +24,7 @@ export class PodGroup {
     return this.#unready;
   }
 
-  get counts(): PodsByState {
+  get counts(): RevisionSummary['pods'] {
     const { 'not-ready': running, pending, terminating } = this.#others;
     return { ready: this.ready, notReady: running + pending + terminating, pending, terminating };
   }

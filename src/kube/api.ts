@@ -223,7 +223,7 @@ export class KubeApi {
       this.#failures.add('malformed');
       return { ok: false, status: 0, message: 'the answer is not JSON' };
     }
-    const serverMessage = (object as { message?: unknown } | undefined)?.message;
+    const serverMessage = object?.['message'];
     const text = typeof serverMessage === 'string' ? serverMessage : `HTTP ${status} ${body}`;
     const message = text.slice(0, MAX_MESSAGE_LENGTH).trim();
     if (status === 401) this.#failures.add('unauthorized');
@@ -244,10 +244,10 @@ export class KubeApi {
 }
 
 /** Undefined for anything but a JSON object. */
-export function parseJson(text: string): object | undefined {
+export function parseJson(text: string): Record<string, unknown> | undefined {
   try {
     const value: unknown = JSON.parse(text);
-    return typeof value === 'object' && value !== null ? value : undefined;
+    return value instanceof Object ? (value as Record<string, unknown>) : undefined;
   } catch {
     return undefined;
   }

@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Dispatcher } from 'undici';
 import { systemClock, type Clock } from '../runtime/clock.ts';
+import { readUpTo } from '../runtime/read-up-to.ts';
 import type { KubeConfig } from './credentials.ts';
 import { TOO_LARGE } from './lanes.ts';
 import { Pool } from './pool.ts';
@@ -27,7 +28,9 @@ export function createApiTransport(config: KubeConfig, clock: Clock = systemCloc
   async function answerOf(response: Dispatcher.ResponseData): Promise<ApiResponse> {
     if (response.statusCode === 401) credentialCache.refused();
     const retryAfterMs = parseRetryAfter(response.headers['retry-after'], clock.now());
-    return { status: response.statusCode, body: await readAll(response.body), retryAfterMs };
+    const body = await readUpTo(response.body, MAX_BODY_BYTES);
+    if (!body) throw new Error(TOO_LARGE);
+    return { status: response.statusCode, body: body.toString(), retryAfterMs };
   }
 
   return {
@@ -66,17 +69,6 @@ function parseRetryAfter(header: unknown, now: number): number | undefined {
   if (typeof header !== 'string') return undefined;
   const delayMs = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - now;
   return delayMs >= 0 ? delayMs : undefined;
-}
-
-async function readAll(body: AsyncIterable<Buffer>): Promise<string> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of body) {
-    bytes += chunk.length;
-    if (bytes > MAX_BODY_BYTES) throw new Error(TOO_LARGE);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks, bytes).toString();
 }
 
 async function readLines(

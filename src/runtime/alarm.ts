@@ -11,6 +11,10 @@ export class Alarm {
     this.#run = run;
   }
 
+  get isSet(): boolean {
+    return this.#pending !== undefined;
+  }
+
   /** Does nothing if the alarm is already set for `at` or earlier, or if `at` is Infinity. */
   fireBy(at: number): void {
     if (at >= (this.#pending?.at ?? Infinity)) return;

@@ -54,10 +54,6 @@ export class KeyedQueue<K> {
     return Boolean(this.#waiting[priority]?.size);
   }
 
-  isWaiting(key: K): boolean {
-    return this.#entries.get(key)?.state === 'waiting';
-  }
-
   /** Whether the key is waiting for its first try, or in it. */
   isUntried(key: K): boolean {
     return this.#entries.get(key)?.failures === 0;

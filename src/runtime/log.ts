@@ -3,7 +3,6 @@ export type Fields = Readonly<Record<string, unknown>>;
 
 /** Messages are constants. Whatever comes from a user or the cluster goes in the fields. */
 export interface Log {
-  debug(message: string, fields?: Fields): void;
   info(message: string, fields?: Fields): void;
   warn(message: string, fields?: Fields): void;
   error(message: string, fields?: Fields): void;

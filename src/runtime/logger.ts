@@ -65,7 +65,6 @@ export function createLogger(options: LoggerOptions): Log & { close(): Promise<v
   });
 
   return {
-    debug: at('debug'),
     info: at('info'),
     warn,
     error: at('error'),

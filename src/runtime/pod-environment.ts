@@ -8,6 +8,7 @@ export type Environment = Readonly<Record<string, string | undefined>>;
 export interface PodEnvironment {
   readonly podName: string;
   readonly podIp: string;
+  /** Knative's system namespace. */
   readonly namespace: string;
   readonly clusterDomain: string;
 }

@@ -36,7 +36,7 @@ function checkedServer(server: string): string {
   throw new Error(`expected a DNS server as IP or IP:PORT, got ${JSON.stringify(server)}`);
 }
 
-class CachingResolver implements Resolver {
+export class CachingResolver implements Resolver {
   readonly #runtime: Runtime;
   readonly #dns = new DnsClient(QUERY_OPTIONS);
   readonly #cache = new LRUCache<string, Entry>({ max: MAX_NAMES });
@@ -124,11 +124,4 @@ class CachingResolver implements Resolver {
     }
     return { outcome: 'missing' };
   }
-}
-
-export function createResolver(
-  runtime: Runtime,
-  options: { readonly dnsServer?: string | undefined },
-): Resolver & { close(): void } {
-  return new CachingResolver(runtime, options.dnsServer);
 }

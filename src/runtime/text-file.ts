@@ -1,5 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+import { readUpTo } from './read-up-to.ts';
 
 /** Something is wrong with what the user gave us. The message is meant for them. */
 export class InputError extends Error {
@@ -19,20 +20,12 @@ const READ_FAILURES: Readonly<Record<string, string>> = {
 
 /** Reads a file, or standard input for `-`, as text with `\n` line ends. */
 export async function readTextFile(path: string, maxBytes: number): Promise<string> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  try {
-    for await (const chunk of path === '-' ? process.stdin : createReadStream(path)) {
-      size += (chunk as Buffer).length;
-      if (size > maxBytes) break;
-      chunks.push(chunk as Buffer);
-    }
-  } catch (failure) {
-    const { code = '', message } = failure as NodeJS.ErrnoException;
-    throw new InputError(READ_FAILURES[code] ?? message);
-  }
-  if (size > maxBytes) throw new InputError(`larger than the limit of ${maxBytes / 2 ** 20} MiB`);
-  return decodeText(Buffer.concat(chunks));
+  const stream = path === '-' ? process.stdin : createReadStream(path);
+  const bytes = await readUpTo(stream, maxBytes).catch((failure: NodeJS.ErrnoException) => {
+    throw new InputError(READ_FAILURES[failure.code ?? ''] ?? failure.message);
+  });
+  if (!bytes) throw new InputError(`larger than the limit of ${maxBytes / 2 ** 20} MiB`);
+  return decodeText(bytes);
 }
 
 /** Reads UTF-8, or the encoding that a byte-order mark names. */

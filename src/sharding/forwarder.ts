@@ -1,7 +1,7 @@
 import type { AddressLedger } from '../cardinality/ledger.ts';
 import type { StatMessage } from '../protocol/stat.ts';
+import { Alarm } from '../runtime/alarm.ts';
 import { backoffMs } from '../runtime/backoff.ts';
-import type { Timer } from '../runtime/clock.ts';
 import type { Resolver, Runtime } from '../runtime/runtime.ts';
 import { Backlog, type ForwardCounter } from './backlog.ts';
 import { parseHolder } from './lease.ts';
@@ -40,14 +40,15 @@ export class Forwarder {
   readonly #runtime: Runtime;
   readonly #options: ForwarderOptions;
   readonly #backlog: Backlog;
+  readonly #nextFlush: Alarm;
   #route: Route | undefined;
-  #timer: Timer | undefined;
   #sentAt = -Infinity;
 
   constructor(runtime: Runtime, options: ForwarderOptions) {
     this.#runtime = runtime;
     this.#options = options;
     this.#backlog = new Backlog(runtime.clock, options.outcomes);
+    this.#nextFlush = new Alarm(runtime.clock, () => this.#flush());
   }
 
   get waiting(): number {
@@ -63,7 +64,7 @@ export class Forwarder {
       : undefined;
     last?.dialling?.abort();
     last?.link?.close();
-    this.#cancelTimer();
+    this.#nextFlush.cancel();
     this.#flush();
   }
 
@@ -76,15 +77,15 @@ export class Forwarder {
   drain(): StatMessage[] {
     const messages = this.#backlog.take();
     this.setHolder(undefined);
-    this.#cancelTimer();
+    this.#nextFlush.cancel();
     return messages;
   }
 
   #flush(): void {
     const route = this.#route;
-    if (this.#timer || route?.dialling || this.#backlog.size === 0) return;
+    if (this.#nextFlush.isSet || route?.dialling || this.#backlog.size === 0) return;
     const now = this.#runtime.clock.now();
-    if (now < this.#sentAt + MIN_GAP_MS) return this.#flushIn(this.#sentAt + MIN_GAP_MS - now);
+    if (now < this.#sentAt + MIN_GAP_MS) return this.#nextFlush.fireBy(this.#sentAt + MIN_GAP_MS);
     const messages = this.#backlog.take();
     let sent = 0;
     while (sent < messages.length && route?.link?.send(messages.slice(sent, sent + MAX_BATCH))) {
@@ -96,10 +97,11 @@ export class Forwarder {
     this.#backlog.add(messages.slice(sent));
     if (route && !route.link) void this.#connect(route);
     // Without a holder, waking only serves to expire the backlog.
-    else this.#flushIn(route ? RETRY.firstMs : RETRY.maxMs);
+    else this.#nextFlush.fireBy(now + (route ? RETRY.firstMs : RETRY.maxMs));
   }
 
   async #connect(route: Route): Promise<void> {
+    const { clock, log, random } = this.#runtime;
     const { host, resolver } = this.#options;
     const { ip, podName } = parseHolder(route.holder);
     const timeoutMs = route.failures === 0 ? FIRST_DIAL_TIMEOUT_MS : DIAL_TIMEOUT_MS;
@@ -119,8 +121,8 @@ export class Forwarder {
       route.failures = 0;
       return this.#flush();
     }
-    this.#runtime.log.failure('cannot reach the holder of a bucket', host, { holder: podName });
-    this.#flushIn(backoffMs(++route.failures, RETRY, this.#runtime.random));
+    log.failure('cannot reach the holder of a bucket', host, { holder: podName });
+    this.#nextFlush.fireBy(clock.now() + backoffMs(++route.failures, RETRY, random));
   }
 
   async #dial(route: Route, ip: string, timeoutMs: number): Promise<PeerLink | undefined> {
@@ -136,17 +138,5 @@ export class Forwarder {
     const link = await dialPeer({ ip, host, signal: dialling.signal, onClose });
     deadline.cancel();
     return closed ? undefined : link;
-  }
-
-  #flushIn(delayMs: number): void {
-    this.#timer = this.#runtime.clock.after(delayMs, () => {
-      this.#timer = undefined;
-      this.#flush();
-    });
-  }
-
-  #cancelTimer(): void {
-    this.#timer?.cancel();
-    this.#timer = undefined;
   }
 }

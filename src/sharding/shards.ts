@@ -1,32 +1,23 @@
-import type { AddressLedger } from '../cardinality/ledger.ts';
 import type { ElectionSettings } from '../config/types.ts';
 import type { KubeApi } from '../kube/api.ts';
 import type { StatMessage } from '../protocol/stat.ts';
 import { serviceHost } from '../runtime/address.ts';
 import type { LabelledCounter } from '../runtime/metrics.ts';
-import type { Resolver, Runtime } from '../runtime/runtime.ts';
+import type { PodEnvironment } from '../runtime/pod-environment.ts';
+import type { Runtime } from '../runtime/runtime.ts';
 import { Backlog, FORWARD_OUTCOMES, type ForwardCounter } from './backlog.ts';
 import { publishBucket } from './bucket-service.ts';
 import { Buckets } from './buckets.ts';
 import { Election } from './election.ts';
 import { LEASE_EVENTS, type Elector, type LeaseEvent } from './elector.ts';
-import { Forwarder } from './forwarder.ts';
+import { Forwarder, type ForwarderOptions } from './forwarder.ts';
 import { holderIdentity, parseHolder, timingOf } from './lease.ts';
 import { OtherCountRoute } from './other-count-route.ts';
 import type { OtherBucketCounts } from './other-bucket-counts.ts';
-import type { DialPeer } from './peer.ts';
 
-export interface ShardsOptions {
+export interface ShardsOptions extends Omit<ForwarderOptions, 'host' | 'outcomes'> {
   readonly api: KubeApi;
-  readonly dialPeer: DialPeer;
-  readonly resolver: Resolver;
-  readonly ledger: Pick<AddressLedger, 'note'>;
-  readonly identity: {
-    readonly podName: string;
-    readonly podIp: string;
-    readonly namespace: string;
-    readonly clusterDomain: string;
-  };
+  readonly identity: PodEnvironment;
   /** `owns` or `writeSignal` changed for some bucket. Its waiting Stats are delivered after this. */
   onChange(): void;
   deliver(messages: StatMessage[]): void;

@@ -1,9 +1,10 @@
 // Puts a revision's latest plan into words. It decides nothing again.
 import { REASONS } from '../autoscaler/reasons.ts';
+import { keyOf } from '../protocol/stat.ts';
 import type { SettingOrigin } from '../config/types.ts';
 import type { RevisionDetail } from '../controller/snapshot.ts';
 import type { Explanation, Responder } from './answers.ts';
-import { amount, counted, duration, keyOf, SHADOW_BLIND_SPOTS } from './words.ts';
+import { amount, counted, duration, SHADOW_BLIND_SPOTS } from './words.ts';
 
 const SOURCES: readonly [SettingOrigin['source'], string][] = [
   ['annotation', 'From annotations'],

@@ -4,9 +4,6 @@ export const SHADOW_BLIND_SPOTS =
   'A shadow gets no activator reports. It uses the proxied load that pods report, so it sees ' +
   'neither a wake from zero nor requests queued in the activator.';
 
-export const keyOf = (revision: { namespace: string; name: string }): string =>
-  `${revision.namespace}/${revision.name}`;
-
 /** Three significant digits for small numbers, and whole ones from 100 up. */
 export function amount(value: number | undefined): string {
   if (value === undefined) return '-';

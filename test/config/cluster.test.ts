@@ -25,7 +25,7 @@ test('a long value is cut in the message', () => {
 
 test('a removed key returns to its default', () => {
   const limit = { 'tidegate.max-metric-revisions': '5' };
-  expect(autoscaler(limit).maxMetricRevisions).toBe(5);
+  expect(autoscaler(limit).values['tidegate.max-metric-revisions']).toBe(5);
   expect(autoscaler(limit, {})).toEqual({ ...DEFAULT_CONFIG, said: [] });
 });
 
@@ -143,19 +143,19 @@ test.each([
   [{ 'zap-logger-config': '{' }, 'debug', 1],
   [{ 'loglevel.autoscaler': 'loud' }, 'debug', 1],
 ])('after debug, %j logs at %s', (data, level, problems) => {
-  const { logLevel, said } = apply('config-logging', { 'loglevel.autoscaler': 'debug' }, data);
-  expect([logLevel, said.length]).toEqual([level, problems]);
+  const { values, said } = apply('config-logging', { 'loglevel.autoscaler': 'debug' }, data);
+  expect([values['loglevel.autoscaler'], said.length]).toEqual([level, problems]);
 });
 
 test("the metrics endpoint is listened on only when it is not a collector's", () => {
   const observe = (protocol) =>
     apply('config-observability', { 'metrics-protocol': protocol, 'metrics-endpoint': '[::]:91' });
   expect(observe('prometheus')).toMatchObject({
-    metricsEndpoint: { host: '::', port: 91 },
+    values: { 'metrics-endpoint': { host: '::', port: 91 } },
     said: [],
   });
   expect(observe('grpc')).toMatchObject({
-    metricsEndpoint: undefined,
+    values: { 'metrics-endpoint': undefined },
     said: [expect.stringContaining('OTLP export is not supported')],
   });
 });

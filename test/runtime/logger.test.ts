@@ -48,9 +48,10 @@ test('text from the cluster stays in its field, and is cut to length', async () 
 
 test('the level applies at once', async () => {
   const { log, lines } = setUp();
-  log.debug('hidden');
+  log.setLevel('warn');
+  log.info('hidden');
   log.setLevel('debug');
-  log.debug('shown');
+  log.info('shown');
   expect(await lines()).toMatchObject([{ message: 'shown' }]);
 });
 

@@ -1,6 +1,6 @@
 import { Resolver } from 'node:dns/promises';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { createResolver } from '../../src/runtime/resolver.ts';
+import { CachingResolver } from '../../src/runtime/resolver.ts';
 import { serveDns } from '../../src/sandbox/sockets/dns.ts';
 import { virtualRuntime } from '../support/runtime.ts';
 
@@ -15,7 +15,7 @@ async function start(records: Record<string, string | number>, { lose = 0 } = {}
     return queries.length <= lose ? null : records[name];
   });
   const runtime = virtualRuntime();
-  const resolver = createResolver(runtime, { dnsServer: `127.0.0.1:${server.port}` });
+  const resolver = new CachingResolver(runtime, `127.0.0.1:${server.port}`);
   onTestFinished(() => {
     resolver.close();
     return server.close();
@@ -100,7 +100,7 @@ test('a malformed name does not resolve, and does not throw', async () => {
 test.each(['dns.corp.test:53', '127.0.0.1:0', '127.0.0.1:99999', ''])(
   'the DNS server %j is refused by name',
   (dnsServer) => {
-    expect(() => createResolver(virtualRuntime(), { dnsServer })).toThrow(
+    expect(() => new CachingResolver(virtualRuntime(), dnsServer)).toThrow(
       `expected a DNS server as IP or IP:PORT, got "${dnsServer}"`,
     );
   },

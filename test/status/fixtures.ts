@@ -7,7 +7,7 @@ import { resolveRevision } from '../../src/config/revision.ts';
 import type { WorkloadSettings } from '../../src/config/types.ts';
 import type { RevisionDetail } from '../../src/controller/snapshot.ts';
 import { StatusServer, type StatusOptions } from '../../src/status/server.ts';
-import { keyOf } from '../../src/status/words.ts';
+import { keyOf } from '../../src/protocol/stat.ts';
 import { runtimeOn } from '../support/runtime.ts';
 import { VirtualClock } from '../support/virtual-clock.ts';
 

@@ -54,7 +54,6 @@ export function recordedLog() {
     (message: string, fields: Fields = {}) =>
       void lines.push({ level, message, fields });
   const log: Log = {
-    debug: () => {},
     info: at('info'),
     warn: at('warn'),
     error: at('error'),

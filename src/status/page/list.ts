@@ -1,8 +1,9 @@
 // The table of revisions. All rows are sorted and filtered here; one page of them is drawn.
+import { keyOf } from '../../protocol/stat.ts';
 import { isHold, type Reason, REASONS } from '../../autoscaler/reasons.ts';
 import type { Listing, Row } from '../answers.ts';
 import { cellOf, FIGURES, hasPods, titleOf, type Column } from '../columns.ts';
-import { compareNames, duration, keyOf } from '../words.ts';
+import { compareNames, duration } from '../words.ts';
 import { byId, element, formatCount, setText } from './dom.ts';
 
 /** Few enough to redraw on every key press. */

@@ -1,6 +1,7 @@
 // Polls the status API and hands the answers to the parts of the page.
+import { keyOf } from '../../protocol/stat.ts';
+import { messageOf } from '../../runtime/log.ts';
 import type { Explained, Listing, Overview, ErrorBody, Row } from '../answers.ts';
-import { keyOf } from '../words.ts';
 import { Chart } from './chart.ts';
 import { showDetail, showMissing } from './detail.ts';
 import { byId, setText } from './dom.ts';
@@ -43,8 +44,7 @@ function warn(text: string): void {
 }
 
 function onFailure(error: unknown): void {
-  const cause = error instanceof Error ? error.message : String(error);
-  warn(`No answer from tidegate (${cause}). What you see may be out of date.`);
+  warn(`No answer from tidegate (${messageOf(error)}). What you see may be out of date.`);
 }
 
 async function refreshDetail(): Promise<void> {

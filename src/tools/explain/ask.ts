@@ -1,9 +1,12 @@
 // Asks every replica and merges what they say.
+import { parseJson } from '../../kube/api.ts';
+import type { ApiResponse } from '../../kube/transport.ts';
+import { keyOf } from '../../protocol/stat.ts';
 import type { Explained, Listing, Row, Responder } from '../../status/answers.ts';
-import { compareNames, keyOf } from '../../status/words.ts';
+import { compareNames } from '../../status/words.ts';
 import type { Discovery } from './cluster.ts';
 import { inNamespace, inUse, match, similarNames, type Query } from './lookup.ts';
-import { ExplainError, jsonObjectOf, type Replica, type Reply } from './replica.ts';
+import { ExplainError, type Replica } from './replica.ts';
 
 /** A row, and the replica that decides for it. */
 export interface OwnedRow extends Row {
@@ -25,12 +28,12 @@ interface MergedListing {
 const isListWithStrings = (value: unknown, ...texts: string[]): boolean =>
   Array.isArray(value) && value.every((item) => texts.every((t) => typeof item?.[t] === 'string'));
 
-const getRevision = (replica: Replica, key: string): Promise<Reply> =>
+const getRevision = (replica: Replica, key: string): Promise<ApiResponse> =>
   replica.get(`api/revision?key=${encodeURIComponent(key)}`);
 
 async function listingOf(replica: Replica): Promise<Listing> {
   const reply = await replica.get('api/revisions');
-  const answer = jsonObjectOf(reply);
+  const answer = parseJson(reply.body);
   const valid = isListWithStrings(answer?.['revisions'], 'namespace', 'name', 'service', 'reason');
   if (reply.status !== 200 || !valid) throw replica.unexpected(reply);
   return answer as unknown as Listing;
@@ -39,7 +42,7 @@ async function listingOf(replica: Replica): Promise<Listing> {
 async function explanationOf(replica: Replica, key: string): Promise<Explained> {
   const reply = await getRevision(replica, key);
   if (reply.status === 404) throw new ExplainError(`${key} has just gone, or changed replica.`);
-  const answer = jsonObjectOf(reply) as Partial<Explained> | undefined;
+  const answer = parseJson(reply.body) as Partial<Explained> | undefined;
   const { headline, lines } = answer?.explanation ?? {};
   if (typeof headline !== 'string' || !isListWithStrings(lines, 'label', 'text')) {
     throw replica.unexpected(reply);
@@ -84,7 +87,7 @@ async function listAll({ replicas, errors }: Discovery): Promise<MergedListing> 
 async function holderHint({ replicas }: Discovery, key: string): Promise<string[]> {
   const [only, ...others] = replicas;
   if (!only || others.length > 0) return [];
-  const holder = jsonObjectOf(await getRevision(only, key))?.['holder'];
+  const holder = parseJson((await getRevision(only, key)).body)?.['holder'];
   return typeof holder === 'string' ? [`A revision of that name would belong to ${holder}.`] : [];
 }
 

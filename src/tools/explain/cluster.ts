@@ -1,18 +1,12 @@
 // Finds tidegate's pods through the API server, and reaches them through its pod proxy.
 import type { V1Pod } from '@kubernetes/client-node';
+import { parseJson } from '../../kube/api.ts';
 import { pathOf, PODS } from '../../kube/resources.ts';
-import type { ApiTransport } from '../../kube/transport.ts';
+import type { ApiResponse, ApiTransport } from '../../kube/transport.ts';
 import { messageOf } from '../../runtime/log.ts';
 import { bucketCountOf } from '../../sharding/buckets.ts';
 import { LEASES, parseHolder, type LeaseView } from '../../sharding/lease.ts';
-import {
-  DEADLINE_MS,
-  ExplainError,
-  describeReply,
-  jsonObjectOf,
-  type Replica,
-  type Reply,
-} from './replica.ts';
+import { DEADLINE_MS, ExplainError, describeReply, type Replica } from './replica.ts';
 
 export const SHADOW_SELECTOR = 'app=tidegate-shadow';
 const DEFAULT_METRICS_PORT = 9090;
@@ -118,21 +112,21 @@ export class ReplicaFinder {
   async #pod(name: string): Promise<V1Pod | undefined> {
     const reply = await this.#get(pathOf(PODS, this.#namespace, name), 'get', 'pods');
     if (reply.status === 404) return undefined;
-    const pod = jsonObjectOf(reply);
+    const pod = parseJson(reply.body);
     if (reply.status === 200 && pod) return pod;
     throw new ExplainError(`Cannot read pod ${name} (${describeReply(reply)}).`);
   }
 
   async #list<T>(path: string, resource: string): Promise<T[]> {
     const reply = await this.#get(path, 'list', resource);
-    const items = jsonObjectOf(reply)?.['items'];
+    const items = parseJson(reply.body)?.['items'];
     if (reply.status === 200 && Array.isArray(items)) return items as T[];
     throw new ExplainError(
       `Cannot list ${resource} in ${this.#namespace} (${describeReply(reply)}).`,
     );
   }
 
-  async #get(path: string, verb: string, resource: string): Promise<Reply> {
+  async #get(path: string, verb: string, resource: string): Promise<ApiResponse> {
     const signal = AbortSignal.timeout(DEADLINE_MS);
     const reply = await this.#transport
       .send({ lane: 'read', method: 'GET', path, signal })
@@ -141,7 +135,7 @@ export class ReplicaFinder {
         throw new ExplainError(`No answer from the API server to ${verb} ${resource}: ${cause}.`);
       });
     // A sidecar in front of the pod may also answer 401 or 403, but not with a Status object.
-    if (jsonObjectOf(reply)?.['kind'] !== 'Status') return reply;
+    if (parseJson(reply.body)?.['kind'] !== 'Status') return reply;
     if (reply.status === 401) {
       throw new ExplainError("The API server refused the kubeconfig's credentials (HTTP 401).");
     }

@@ -1,8 +1,9 @@
 // From a name that a person typed to the revisions that they mean.
+import { keyOf } from '../../protocol/stat.ts';
 import { nearest } from '../../config/spelling.ts';
 import type { Row } from '../../status/answers.ts';
 import { hasPods } from '../../status/columns.ts';
-import { compareNames, keyOf } from '../../status/words.ts';
+import { compareNames } from '../../status/words.ts';
 import { ExplainError } from './replica.ts';
 
 export interface Query {

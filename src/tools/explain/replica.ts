@@ -1,6 +1,8 @@
 // A client for the status API of one replica, and its implementation for `--url`.
+import { parseJson } from '../../kube/api.ts';
+import type { ApiResponse } from '../../kube/transport.ts';
 import { messageOf } from '../../runtime/log.ts';
-import type { ErrorBody } from '../../status/answers.ts';
+import { readUpTo } from '../../runtime/read-up-to.ts';
 
 /** A failure that the user can act on. Its lines are printed without a stack trace. */
 export class ExplainError extends Error {
@@ -12,16 +14,11 @@ export class ExplainError extends Error {
   }
 }
 
-export interface Reply {
-  readonly status: number;
-  readonly body: string;
-}
-
 export interface Replica {
   /** `path` is relative to the metrics port. Rejects with an ExplainError if nothing answers. */
-  get(path: string): Promise<Reply>;
+  get(path: string): Promise<ApiResponse>;
   /** The error for an answer that is not from tidegate's status API. */
-  unexpected(reply: Reply): ExplainError;
+  unexpected(reply: ApiResponse): ExplainError;
 }
 
 /** The list of 5,000 revisions takes a fraction of this, even through a slow tunnel. */
@@ -30,20 +27,10 @@ export const DEADLINE_MS = 20_000;
 export const MAX_REPLY_BYTES = 32 * 2 ** 20;
 const MAX_QUOTE_LENGTH = 300;
 
-/** Undefined for anything but a JSON object. */
-export function jsonObjectOf({ body }: Reply): Record<string, unknown> | undefined {
-  try {
-    const value: unknown = JSON.parse(body);
-    return value instanceof Object ? (value as Record<string, unknown>) : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
 /** A reply's HTTP status, and the error message in its body from tidegate or the API server. */
-export function describeReply(reply: Reply): string {
-  const object: (Partial<ErrorBody> & { message?: unknown }) | undefined = jsonObjectOf(reply);
-  const message = object?.error ?? object?.message;
+export function describeReply(reply: ApiResponse): string {
+  const object = parseJson(reply.body);
+  const message = object?.['error'] ?? object?.['message'];
   const quote = typeof message === 'string' ? `: ${message.slice(0, MAX_QUOTE_LENGTH)}` : '';
   return `HTTP ${reply.status}${quote}`;
 }
@@ -58,17 +45,6 @@ function baseOf(address: string): URL {
   return new URL(`${url.origin}${url.pathname.replace(/\/*$/, '/')}`);
 }
 
-async function readBody({ body }: Response): Promise<string> {
-  const chunks: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const chunk of body ?? []) {
-    bytes += chunk.length;
-    if (bytes > MAX_REPLY_BYTES) throw new Error('the answer is too large');
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks).toString();
-}
-
 export function replicaAt(address: string): Replica {
   const base = baseOf(address);
   return {
@@ -76,7 +52,9 @@ export function replicaAt(address: string): Replica {
       try {
         const signal = AbortSignal.timeout(DEADLINE_MS);
         const response = await fetch(new URL(path, base), { signal, redirect: 'manual' });
-        return { status: response.status, body: await readBody(response) };
+        const body = response.body ? await readUpTo(response.body, MAX_REPLY_BYTES) : '';
+        if (body === undefined) throw new Error('the answer is too large');
+        return { status: response.status, body: body.toString() };
       } catch (error) {
         // fetch hides the reason in `cause`. With several addresses tried, only its code is set.
         const cause = ((error as Error).cause ?? error) as NodeJS.ErrnoException;

@@ -1,5 +1,4 @@
 // Replays a trace through the product's own decision code, in virtual time.
-import type { Reason } from '../../autoscaler/reasons.ts';
 import type { WorkloadSettings } from '../../config/types.ts';
 import { seededRandom } from '../../runtime/random.ts';
 import type { SksMode } from '../../workloads/knative/objects.ts';
@@ -22,7 +21,6 @@ export interface SimulatedSecond {
   readonly ready: number;
   readonly queued: number;
   readonly mode: SksMode;
-  readonly reason: Reason;
 }
 
 export interface Simulation {
@@ -105,7 +103,7 @@ export function simulate(run: Simulation): Outcome {
 
     // A removed pod is paid for until its requests finish.
     const draining = Math.max(0, Math.ceil(totals.busy / slots - 1e-6) - pods.ready);
-    const [{ reason }, { mode }] = [cluster.plan, cluster.routing];
+    const { mode } = cluster.routing;
     sum.podSeconds += pods.replicas + draining;
     sum.peakPods = Math.max(sum.peakPods, pods.replicas);
     sum.queuedSeconds += totals.queued;
@@ -113,7 +111,7 @@ export function simulate(run: Simulation): Outcome {
     waited += totals.waited;
     load += ((count * meanMs) / 1000 - load) * Math.min(1, 1000 / meanMs);
     const { replicas, ready } = pods;
-    run.onSecond?.({ second, load, pods: replicas, ready, queued: totals.queued, mode, reason });
+    run.onSecond?.({ second, load, pods: replicas, ready, queued: totals.queued, mode });
 
     const end = start + 999;
     const report = activator.periodic(totals);

@@ -21,13 +21,12 @@ export interface ConfigurationOptions {
   onChange(config: ClusterConfig): void;
 }
 
-export interface MapProblem {
-  readonly map: ConfigMapView;
-  readonly problem: Problem;
-}
+type MapProblem = { readonly map: ConfigMapView; readonly problem: Problem };
 
-export const newProblems = (now: readonly Problem[], known: readonly Problem[]): Problem[] =>
-  now.filter((a) => !known.some((b) => a.key === b.key && a.message === b.message));
+export const newProblems = (now: readonly Problem[], known: readonly Problem[] = []): Problem[] =>
+  now === known
+    ? []
+    : now.filter((a) => !known.some((b) => a.key === b.key && a.message === b.message));
 
 /** The cluster's settings, kept live. A map that never existed means its defaults. */
 export class Configuration {
@@ -84,7 +83,7 @@ export class Configuration {
       return;
     }
     const { config, problems } = applyMap(this.#current, name, map.data);
-    const fresh = newProblems(problems, this.#problems.get(name) ?? []);
+    const fresh = newProblems(problems, this.#problems.get(name));
     this.#problems.set(name, problems);
     for (const { severity, key, message } of fresh) {
       const fields = { configMap: map.name, key, problem: message };

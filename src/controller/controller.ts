@@ -76,7 +76,7 @@ export class Controller implements RevisionSource {
       clock: runtime.clock,
       events: parts.events,
       onSample: (workload, sample) => this.#queueSample(workload, sample),
-      onStaleHoldExpired: () => this.#metrics.expiredStaleHolds.add(),
+      expiredStaleHolds: this.#metrics.expiredStaleHolds,
     };
   }
 
@@ -174,7 +174,7 @@ export class Controller implements RevisionSource {
     else this.#scheduled.add(workload);
     if (plan.scrape) scraper.watch(workload);
     else scraper.pause(workload.key);
-    const writes = workload.adapter.record(plan, now);
+    const writes = workload.adapter.record(plan, view.fleet, now);
 
     // Queue the writes.
     if (!this.#shadow) {

@@ -60,8 +60,8 @@ export type KindView = Pick<View, 'fleet' | 'blocked' | 'initialized' | 'activat
 /** The kind's side of one workload. */
 export interface Adapter {
   view(counts: PodCounts, now: number): KindView;
-  /** Takes the plan for the last view, and returns the writes that it needs, but for the scale. */
-  record(plan: Plan, now: number): Write[];
+  /** Takes a plan and the counts it was made from. Returns all its writes except the scale. */
+  record(plan: Plan, counts: PodCounts, now: number): Write[];
   describe(): Pick<RevisionSummary, 'service' | 'configuration' | 'want' | 'mode'>;
   close(): void;
 }
@@ -85,6 +85,6 @@ export interface Write {
   /** If a write succeeds and the next plan needs the same value again, something has undone it. */
   readonly value: unknown;
   /** For a write that can do harm when it is late: whether the newest plan still agrees with it. */
-  readonly stillWanted?: ((newest: Plan) => boolean) | undefined;
+  readonly stillWanted?: (newest: Plan) => boolean;
   send(options: WriteOptions): Promise<ApiResult>;
 }

@@ -8,11 +8,7 @@ import { type Configuration, newProblems } from './configuration.ts';
 import { type Events, type Notice, warning } from './events.ts';
 import type { Workload } from './workload.ts';
 
-interface LastAnnounced {
-  reason: Reason | undefined;
-  problems: readonly Problem[];
-  scrapesFailing: boolean;
-}
+type LastAnnounced = { reason: Reason; problems: readonly Problem[]; failing: boolean };
 
 // The replica that holds this key's bucket emits the Events about ConfigMaps.
 const CONFIG_KEY = 'tidegate/config';
@@ -41,26 +37,21 @@ export class Notices {
 
   announceChanges(workload: Workload, { reason }: Plan): void {
     const { problems, scrapeHealth } = workload;
-    const known = this.#last.get(workload);
-    const last = known ?? { reason: undefined, problems: [], scrapesFailing: false };
-    if (!known) this.#last.set(workload, last);
-    // A restart must not write, so the state found at a takeover gets no Event.
+    const { failure } = scrapeHealth;
+    const last = this.#last.get(workload);
+    this.#last.set(workload, { reason, problems, failing: failure !== undefined });
     const notices: Notice[] = [];
-    const event = reason !== last.reason && EVENT_BY_REASON[reason];
+    const event = reason !== last?.reason && EVENT_BY_REASON[reason];
     if (event) notices.push({ ...event, message: REASONS[reason] });
-    for (const problem of problems === last.problems ? [] : newProblems(problems, last.problems)) {
+    for (const problem of newProblems(problems, last?.problems)) {
       notices.push(invalidSetting(problem));
       // Grouped by key, because a typo in a shared template would be a line for each revision.
       const fields = { revision: workload.key, problem: problem.message };
       this.#log.failure('an annotation has a problem', problem.key, fields);
     }
-    const { failure } = scrapeHealth;
-    if (failure !== undefined && !last.scrapesFailing)
-      notices.push(warning('ScrapeFailed', failure));
-    if (known || !workload.inherited) for (const notice of notices) workload.emitEvent(notice);
-    last.reason = reason;
-    last.problems = problems;
-    last.scrapesFailing = failure !== undefined;
+    if (failure !== undefined && !last?.failing) notices.push(warning('ScrapeFailed', failure));
+    // A restart must not write, so the state found at a takeover gets no Event.
+    if (last || !workload.inherited) for (const notice of notices) workload.emitEvent(notice);
   }
 
   announceConfigProblems(configuration: Configuration): void {

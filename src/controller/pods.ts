@@ -2,14 +2,12 @@ import type { PodView } from '../kube/views.ts';
 import type { ReadyPod } from '../scraper/target.ts';
 import type { RevisionSummary } from './snapshot.ts';
 
-const NONE: readonly ReadyPod[] = [];
-
 /** One workload's pods. A change costs the same however many there are. */
 export class PodGroup {
   readonly #ready = new Map<string, ReadyPod>();
   readonly #others = { 'not-ready': 0, pending: 0, terminating: 0 };
   #list: readonly ReadyPod[] | undefined;
-  #unready: readonly ReadyPod[] = NONE;
+  #unready: readonly ReadyPod[] = [];
 
   get ready(): number {
     return this.#ready.size;

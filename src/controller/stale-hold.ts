@@ -1,4 +1,5 @@
 import type { PodCounts } from '../autoscaler/view.ts';
+import type { Counter } from '../runtime/metrics.ts';
 import type { WorkloadKind } from './kind.ts';
 
 // While pods are due, a healthy pod cache is confirmed every two seconds.
@@ -13,7 +14,7 @@ const MAX_HOLD_MS = 300_000;
  */
 export class StaleHold {
   readonly #kind: WorkloadKind;
-  readonly #deps: { onStaleHoldExpired(): void };
+  readonly #expiries: Counter;
   #ready = 0;
   #dueSince: number | undefined;
   #unconfirmed = false;
@@ -21,9 +22,9 @@ export class StaleHold {
   #foundAt = -Infinity;
   #hold: { readonly endsAt: number; expired: boolean } | undefined;
 
-  constructor(kind: WorkloadKind, deps: { onStaleHoldExpired(): void }) {
+  constructor(kind: WorkloadKind, expiries: Counter) {
     this.#kind = kind;
-    this.#deps = deps;
+    this.#expiries = expiries;
   }
 
   /** Call for each decision. True if no pod may be removed. */
@@ -49,7 +50,7 @@ export class StaleHold {
     if (!this.#hold || this.#hold.expired) return false;
     if (now < this.#hold.endsAt) return true;
     this.#hold.expired = true;
-    this.#deps.onStaleHoldExpired();
+    this.#expiries.add();
     return false;
   }
 }

@@ -6,6 +6,7 @@ import { resolveRevision } from '../config/revision.ts';
 import type { Problem, WorkloadSettings } from '../config/types.ts';
 import { keyOf } from '../protocol/stat.ts';
 import type { Clock } from '../runtime/clock.ts';
+import type { Counter } from '../runtime/metrics.ts';
 import type { ReadyPod, Round, ScrapeTarget } from '../scraper/target.ts';
 import type { Events, Notice } from './events.ts';
 import { History } from './history.ts';
@@ -18,9 +19,9 @@ import { StaleHold } from './stale-hold.ts';
 export interface WorkloadDeps {
   readonly clock: Clock;
   readonly events: Events;
+  readonly expiredStaleHolds: Counter;
   /** Queues the sample for the next reconcile. */
   onSample(workload: Workload, sample: Sample): void;
-  onStaleHoldExpired(): void;
 }
 
 const sameInput = (a: Objects['subject'], b: Objects['subject']): boolean =>
@@ -66,7 +67,7 @@ export class Workload implements AdoptedWorkload<Objects>, ScrapeTarget {
     this.inherited = inherited;
     this.objects = objects;
     this.history = new History(deps.clock.now());
-    this.#staleHold = new StaleHold(kind, deps);
+    this.#staleHold = new StaleHold(kind, deps.expiredStaleHolds);
     ({ settings: this.settings, problems: this.problems } = resolveRevision(
       config,
       objects.subject,

@@ -1,5 +1,5 @@
 import { isOurClass } from '../../config/revision.ts';
-import type { Objects } from '../../controller/kind.ts';
+import type { AdoptedWorkload, Objects } from '../../controller/kind.ts';
 import { groupKey, PodIndex } from '../../controller/pods.ts';
 import type { KubeApi } from '../../kube/api.ts';
 import { Informer } from '../../kube/informer.ts';
@@ -21,6 +21,8 @@ export interface KnativeObjects extends Objects {
   readonly metric: MetricView | undefined;
   readonly foreign: Observed['foreign'];
 }
+
+export type KnativeWorkload = AdoptedWorkload<KnativeObjects>;
 
 const targetKey = (pa: PodAutoscalerView): string => `${pa.namespace}/${pa.target.name}`;
 const podsKey = (pa: PodAutoscalerView): string =>

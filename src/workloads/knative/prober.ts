@@ -1,29 +1,25 @@
 import { warning } from '../../controller/events.ts';
-import type { AdoptedWorkload } from '../../controller/kind.ts';
 import type { ProbeActivator } from './activator/probe.ts';
 import { KeyedQueue, type Outcome, RETRY } from '../../runtime/keyed-queue.ts';
 import type { LabelledCounter } from '../../runtime/metrics.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
-import type { KnativeObjects } from './caches.ts';
+import type { KnativeWorkload } from './caches.ts';
 
 const MAX_IN_FLIGHT = 32;
 const DEADLINE_MS = 3000;
 // The first probes may fail while a new route spreads, so only later failures are reported.
 const REPORT_AFTER_MS = 10_000;
 
-export interface ProbedRevision {
-  readonly workload: AdoptedWorkload<KnativeObjects>;
-  probePassedAt: number | undefined;
-}
-
 /** Asks, for each revision that is about to lose its last pod, whether the activator answers. */
 export class Prober {
+  /** When the last probe that the activator answered was sent. */
+  readonly passedAt = new WeakMap<KnativeWorkload, number>();
   readonly #runtime: Runtime;
   readonly #send: ProbeActivator;
   readonly #onPassed: (key: string) => void;
-  readonly #queue: KeyedQueue<ProbedRevision>;
+  readonly #queue: KeyedQueue<KnativeWorkload>;
   readonly #inFlight = new Set<AbortController>();
-  readonly #since = new Map<ProbedRevision, number>();
+  readonly #startedAt = new Map<KnativeWorkload, number>();
   readonly #outcomes: LabelledCounter<'passed' | 'failed'>;
 
   constructor(runtime: Runtime, send: ProbeActivator, onPassed: (key: string) => void) {
@@ -33,7 +29,7 @@ export class Prober {
     this.#queue = new KeyedQueue(runtime, {
       slots: [MAX_IN_FLIGHT],
       backoff: { firstMs: 1000, maxMs: 4000 },
-      work: (revision) => this.#probe(revision),
+      work: (workload) => this.#probe(workload),
     });
     this.#outcomes = runtime.metrics.counterBy({
       name: 'tidegate_activator_probes_total',
@@ -43,13 +39,13 @@ export class Prober {
     });
   }
 
-  start(revision: ProbedRevision): void {
-    if (!this.#since.has(revision)) this.#since.set(revision, this.#runtime.clock.now());
-    this.#queue.add(revision, 0);
+  start(workload: KnativeWorkload): void {
+    if (!this.#startedAt.has(workload)) this.#startedAt.set(workload, this.#runtime.clock.now());
+    this.#queue.add(workload, 0);
   }
 
-  cancel(revision: ProbedRevision): void {
-    if (this.#since.delete(revision)) this.#queue.remove(revision);
+  cancel(workload: KnativeWorkload): void {
+    if (this.#startedAt.delete(workload)) this.#queue.remove(workload);
   }
 
   stop(): Promise<void> {
@@ -57,9 +53,8 @@ export class Prober {
     return this.#queue.stop();
   }
 
-  async #probe(revision: ProbedRevision): Promise<Outcome> {
+  async #probe(workload: KnativeWorkload): Promise<Outcome> {
     const { clock, log } = this.#runtime;
-    const { workload } = revision;
     const { subject: pa, sks } = workload.objects;
     const service = sks?.routing.serviceName ?? '';
     const protocol = pa.protocolType === 'h2c' ? 'h2c' : 'http1';
@@ -71,15 +66,15 @@ export class Prober {
     this.#inFlight.delete(attempt);
     deadline.cancel();
     this.#outcomes.add(result.passed ? 'passed' : 'failed');
-    const since = this.#since.get(revision);
-    if (since === undefined) return 'done';
+    const startedAt = this.#startedAt.get(workload);
+    if (startedAt === undefined) return 'done';
     if (result.passed) {
-      revision.probePassedAt = sentAt;
+      this.passedAt.set(workload, sentAt);
       this.#onPassed(workload.key);
       return 'done';
     }
     workload.noteFailure(`activator probe: ${result.message}`);
-    if (clock.now() - since > REPORT_AFTER_MS) {
+    if (clock.now() - startedAt > REPORT_AFTER_MS) {
       const fields = { revision: workload.key, cause: result.message };
       log.failure('the activator is not in the path, so the last pod stays', 'probe', fields);
       workload.emitEvent(warning('ActivatorNotInPath', result.message));

@@ -1,78 +1,57 @@
 import type { Plan } from '../../autoscaler/plan.ts';
 import type { PodCounts } from '../../autoscaler/view.ts';
-import type { Adapter, AdoptedWorkload, KindView, Write } from '../../controller/kind.ts';
-import type { KubeApi } from '../../kube/api.ts';
-import type { Caches, KnativeObjects } from './caches.ts';
+import type { Adapter, KindView, Write } from '../../controller/kind.ts';
+import type { KnativeWorkload } from './caches.ts';
 import type { PodAutoscalerStatus } from './objects.ts';
-import type { ProbedRevision, Prober } from './prober.ts';
+import type { Prober } from './prober.ts';
 import { type Observed, sameStatus } from './status.ts';
 import { type Desired, desiredOf, viewOf } from './view.ts';
-import { writesOf } from './writes.ts';
+import { autoscalerStatus, type Clients, metricSpec, metricStatus, sksSpec } from './writes.ts';
 
-export interface RevisionDeps {
-  readonly api: KubeApi;
-  readonly caches: Caches;
+export interface RevisionDeps extends Clients {
   /** Undefined in a shadow, which sends nothing. */
   readonly prober: Prober | undefined;
   activatorLinked(): boolean;
 }
 
 /** One PodAutoscaler, with its ServerlessService and its Metric. */
-export class Revision implements Adapter, ProbedRevision {
-  readonly workload: AdoptedWorkload<KnativeObjects>;
-  probePassedAt: number | undefined;
+export class Revision implements Adapter {
   readonly #deps: RevisionDeps;
-  #viewed: { seen: Observed; counts: PodCounts } | undefined;
+  readonly #workload: KnativeWorkload;
   #desired: Desired | undefined;
   /** The status that we decided on and the API server does not have yet. */
   #unwritten: PodAutoscalerStatus | undefined;
   /** A write of Serve mode is on its way. It cannot be called back, so it counts as applied. */
   #sendingServe = false;
 
-  constructor(deps: RevisionDeps, workload: AdoptedWorkload<KnativeObjects>) {
+  constructor(deps: RevisionDeps, workload: KnativeWorkload) {
     this.#deps = deps;
-    this.workload = workload;
+    this.#workload = workload;
   }
 
   view(counts: PodCounts, now: number): KindView {
-    const { subject: pa, sks, foreign, deployment } = this.workload.objects;
-    const routing = foreign === 'ServerlessService' ? undefined : sks?.routing;
-    // A shadow takes its last plan as applied, and every probe as passed.
-    const assumed = this.#deps.prober ? undefined : this.#desired;
-    const mode = this.#sendingServe ? 'Serve' : assumed?.mode;
-    const seen: Observed = {
-      generation: pa.generation,
-      // Waits run from our own status, so that slow status writes cannot hold up scaling.
-      status: assumed?.status ?? this.#unwritten ?? pa.status,
-      routing: routing && mode ? { ...routing, mode } : routing,
-      foreign,
-      hasTarget: deployment !== undefined,
-      activatorLinked: this.#deps.activatorLinked(),
-      probePassedAt: assumed ? now : this.probePassedAt,
-    };
-    this.#viewed = { seen, counts };
-    return viewOf(seen, counts, now);
+    return viewOf(this.#observed(now), counts, now);
   }
 
-  record(plan: Plan, now: number): Write[] {
-    if (!this.#viewed) throw new Error('a plan was recorded before any view');
-    const { settings, objects } = this.workload;
-    const desired = desiredOf(settings, this.#viewed.seen, this.#viewed.counts, plan, now);
+  record(plan: Plan, counts: PodCounts, now: number): Write[] {
+    const [deps, workload] = [this.#deps, this.#workload];
+    const desired = desiredOf(workload.settings, this.#observed(now), counts, plan, now);
+    const written = sameStatus(desired.status, workload.objects.subject.status);
     this.#desired = desired;
-    this.#unwritten = sameStatus(desired.status, objects.subject.status)
-      ? undefined
-      : desired.status;
-    if (plan.reason === 'awaiting-activator') this.#deps.prober?.start(this);
-    else this.#deps.prober?.cancel(this);
-    const serve = {
-      stillWanted: (): boolean => this.#desired?.mode === 'Serve',
-      setSending: (sending: boolean): void => void (this.#sendingServe = sending),
-    };
-    return writesOf(this.#deps, this.workload, desired, this.#unwritten, serve, now);
+    this.#unwritten = written ? undefined : desired.status;
+    if (plan.reason === 'awaiting-activator') deps.prober?.start(workload);
+    else deps.prober?.cancel(workload);
+
+    const sks = sksSpec(deps, workload, desired);
+    return [
+      sks && desired.mode === 'Serve' ? this.#asServeWrite(sks) : sks,
+      this.#unwritten && autoscalerStatus(deps, workload, this.#unwritten),
+      metricSpec(deps, workload) ?? metricStatus(deps, workload, now),
+    ].filter((write) => write !== undefined);
   }
 
   describe(): ReturnType<Adapter['describe']> {
-    const { labels } = this.workload.objects.subject;
+    const { labels } = this.#workload.objects.subject;
     const desiredScale = this.#desired?.status.desiredScale ?? -1;
     return {
       service: labels['serving.knative.dev/service'] ?? '',
@@ -83,6 +62,36 @@ export class Revision implements Adapter, ProbedRevision {
   }
 
   close(): void {
-    this.#deps.prober?.cancel(this);
+    this.#deps.prober?.cancel(this.#workload);
+  }
+
+  /** A late switch to Serve could take the activator out of the path just as the last pod leaves. */
+  #asServeWrite(write: Write): Write {
+    return {
+      ...write,
+      stillWanted: () => this.#desired?.mode === 'Serve',
+      send: (options) => {
+        this.#sendingServe = true;
+        return write.send(options).finally(() => (this.#sendingServe = false));
+      },
+    };
+  }
+
+  #observed(now: number): Observed {
+    const { subject: pa, sks, foreign, deployment } = this.#workload.objects;
+    const routing = foreign === 'ServerlessService' ? undefined : sks?.routing;
+    // A shadow takes its last plan as applied, and every probe as passed.
+    const assumed = this.#deps.prober ? undefined : this.#desired;
+    const mode = this.#sendingServe ? 'Serve' : assumed?.mode;
+    return {
+      generation: pa.generation,
+      // Waits run from our own status, so that slow status writes cannot hold up scaling.
+      status: assumed?.status ?? this.#unwritten ?? pa.status,
+      routing: routing && mode ? { ...routing, mode } : routing,
+      foreign,
+      hasTarget: deployment !== undefined,
+      activatorLinked: this.#deps.activatorLinked(),
+      probePassedAt: assumed ? now : this.#deps.prober?.passedAt.get(this.#workload),
+    };
   }
 }

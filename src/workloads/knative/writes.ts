@@ -1,9 +1,10 @@
 // The writes to Knative's objects that a plan needs. Where the cluster already agrees, there is none.
-import type { AdoptedWorkload, Write } from '../../controller/kind.ts';
+import { isDeepStrictEqual } from 'node:util';
+import type { Write } from '../../controller/kind.ts';
 import { createObject, type Endpoint, patchObject } from '../../controller/patch.ts';
 import type { KubeApi } from '../../kube/api.ts';
 import type { Condition, ObjectView } from '../../kube/views.ts';
-import type { Caches, KnativeObjects } from './caches.ts';
+import type { Caches, KnativeWorkload } from './caches.ts';
 import {
   METRICS,
   POD_AUTOSCALERS,
@@ -16,77 +17,40 @@ import type { Desired } from './view.ts';
 export const WRITE_KINDS = ['sks', 'status', 'metric', 'metric-status'];
 const NANOSECONDS_PER_MS = 1e6;
 
-type Workload = AdoptedWorkload<KnativeObjects>;
-
-interface Clients {
+export interface Clients {
   readonly api: KubeApi;
   readonly caches: Caches;
 }
 
-/** How a revision follows its write of Serve mode. */
-interface ServeHooks {
-  readonly stillWanted: () => boolean;
-  readonly setSending: (sending: boolean) => void;
-}
-
-export function writesOf(
-  clients: Clients,
-  workload: Workload,
-  desired: Desired,
-  unwritten: PodAutoscalerStatus | undefined,
-  serve: ServeHooks,
-  now: number,
-): Write[] {
-  return [
-    sksSpec(clients, workload, desired, serve),
-    unwritten && autoscalerStatus(clients, workload.objects.subject, unwritten),
-    metricSpec(clients, workload) ?? metricStatus(clients, workload, now),
-  ].filter((write) => write !== undefined);
-}
-
-function sksSpec(
+export function sksSpec(
   { api, caches }: Clients,
-  { objects: { subject: pa, sks }, inherited }: Workload,
+  { objects: { subject: pa, sks }, inherited }: KnativeWorkload,
   { mode, numActivators }: Desired,
-  serve: ServeHooks,
 ): Write | undefined {
   if (sks && sks.owner !== pa.uid) return undefined;
-  const same =
-    sks?.spec.mode === mode &&
-    sks.spec.numActivators === numActivators &&
-    sks.spec.protocolType === pa.protocolType &&
-    sks.spec.objectRef.name === pa.target.name &&
-    sks.spec.objectRef.kind === pa.target.kind &&
-    sks.spec.objectRef.apiVersion === pa.target.apiVersion;
-  if (same) return undefined;
   const value = { mode, numActivators, objectRef: pa.target, protocolType: pa.protocolType };
+  if (isDeepStrictEqual(value, sks?.spec)) return undefined;
   // Someone is waiting for a revision that was created just now, so it goes before inherited ones.
   const usual = sks || inherited ? 'routine' : 'create';
-  const send = sendSpec({ api, cache: caches.services }, pa, sks, value);
   return {
     kind: 'sks',
     urgency: sks && sks.spec.mode !== mode ? 'routing' : usual,
     value,
-    stillWanted: mode === 'Serve' ? serve.stillWanted : undefined,
-    send(options) {
-      serve.setSending(mode === 'Serve');
-      return send(options).finally(() => serve.setSending(false));
-    },
+    send: sendSpec({ api, cache: caches.services }, pa, sks, value),
   };
 }
 
-function metricSpec({ api, caches }: Clients, { objects, settings }: Workload): Write | undefined {
+export function metricSpec(
+  { api, caches }: Clients,
+  { objects, settings }: KnativeWorkload,
+): Write | undefined {
   const { subject: pa, metric, service, foreign } = objects;
   if (!service || foreign) return undefined;
   const stableWindow = Math.round(settings.stableWindowMs * NANOSECONDS_PER_MS);
   const panicWindow = Math.round(settings.panicWindowMs * NANOSECONDS_PER_MS);
   const scrapeTarget = settings.scraped ? service : '';
-  const same =
-    metric?.spec.stableWindow === stableWindow &&
-    metric.spec.panicWindow === panicWindow &&
-    metric.spec.scrapeTarget === scrapeTarget;
-  if (same) return undefined;
   const value = { stableWindow, panicWindow, scrapeTarget };
+  if (isDeepStrictEqual(value, metric?.spec)) return undefined;
   const send = sendSpec({ api, cache: caches.metrics }, pa, metric, value);
   return { kind: 'metric', urgency: 'low', value, send };
 }
@@ -111,9 +75,9 @@ const sendSpec =
     return createObject(endpoint, metadata, spec, options);
   };
 
-function metricStatus(
+export function metricStatus(
   { api, caches }: Clients,
-  workload: Workload,
+  workload: KnativeWorkload,
   now: number,
 ): Write | undefined {
   const { subject: pa, metric } = workload.objects;
@@ -129,12 +93,12 @@ function metricStatus(
   return { kind: 'metric-status', urgency: 'lowest', value, send };
 }
 
-function autoscalerStatus(
+export function autoscalerStatus(
   { api, caches }: Clients,
-  pa: PodAutoscalerView,
+  { objects }: KnativeWorkload,
   value: PodAutoscalerStatus,
 ): Write {
-  const send = sendStatus({ api, cache: caches.autoscalers }, pa, value);
+  const send = sendStatus({ api, cache: caches.autoscalers }, objects.subject, value);
   return { kind: 'status', urgency: 'status', value, send };
 }
 

@@ -30,12 +30,9 @@ const MAX_BODY_LENGTH = 100;
 
 const failed = (message: string): ProbeResult => ({ passed: false, message });
 
-export function createProbe({
-  resolver,
-  ledger,
-  clusterDomain,
-  ports,
-}: ProbeOptions): ProbeActivator {
+export function createProbe(options: ProbeOptions): ProbeActivator {
+  const { resolver, ledger, clusterDomain, ports } = options;
+
   async function ask(target: ProbeTarget, signal: AbortSignal): Promise<ProbeResult> {
     const name = serviceHost(target.service, target.namespace, clusterDomain);
     const port = ports[target.protocol];

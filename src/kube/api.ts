@@ -26,10 +26,7 @@ export interface ApiSuccess {
 
 export type ApiResult = ApiSuccess | ApiFailure;
 
-export interface ApiCall {
-  readonly lane: Lane;
-  readonly method: ApiRequest['method'];
-  readonly path: string;
+export interface ApiCall extends Pick<ApiRequest, 'lane' | 'method' | 'path'> {
   readonly body?: unknown;
   readonly signal?: AbortSignal | undefined;
   /** Counted from when the request is sent. Defaults to the lane's deadline. */

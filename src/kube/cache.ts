@@ -10,19 +10,15 @@ export const isNewerVersion = (a: string, b: string): boolean =>
 
 /** An informer's store, merged from lists, watch events and responses to our own requests. */
 export class Cache<T extends ObjectView> {
+  /** Every change up to this version has been applied. */
+  resourceVersion = '';
   readonly #views = new Map<string, T>();
   readonly #onChange: OnChange<T>;
-  /** Every change up to this version has been applied. */
-  #resourceVersion = '';
   /** Set during a list: cached keys not listed yet, and keys that a response updated meanwhile. */
   #listing: { readonly unlisted: Set<string>; readonly fromResponses: Set<string> } | undefined;
 
   constructor(onChange: OnChange<T>) {
     this.#onChange = onChange;
-  }
-
-  get resourceVersion(): string {
-    return this.#resourceVersion;
   }
 
   get(key: string): T | undefined {
@@ -35,7 +31,7 @@ export class Cache<T extends ObjectView> {
 
   applyResponse(view: T): void {
     // The watch is already past this version, and may have seen the object deleted since.
-    if (!isNewerVersion(view.resourceVersion, this.#resourceVersion)) return;
+    if (!isNewerVersion(view.resourceVersion, this.resourceVersion)) return;
     const key = keyOf(view);
     if (!this.#views.has(key)) this.#listing?.unlisted.add(key);
     this.#listing?.fromResponses.add(key);
@@ -49,10 +45,6 @@ export class Cache<T extends ObjectView> {
 
   applyDelete(key: string, version: string): void {
     if (!this.#hasNewer(key, version)) this.#delete(key);
-  }
-
-  advance(version: string): void {
-    this.#resourceVersion = version;
   }
 
   beginList(): void {
@@ -70,7 +62,7 @@ export class Cache<T extends ObjectView> {
 
   /** Drops what the list did not mention, yielding after each key so that the caller can pause. */
   *endList(version: string): Generator<void> {
-    this.#resourceVersion = version;
+    this.resourceVersion = version;
     for (const key of this.#listing?.unlisted ?? []) {
       if (!this.#hasNewerResponse(key, version)) this.#delete(key);
       yield;

@@ -243,7 +243,7 @@ export class Informer<T extends ObjectView> {
     }
     // The long watch and a check carry the same events, and the first to arrive counts.
     if (!isNewerVersion(version, this.#cache.resourceVersion)) return undefined;
-    this.#cache.advance(version);
+    this.#cache.resourceVersion = version;
     if (key === undefined || type === 'BOOKMARK') return undefined;
     if (type === 'DELETED') this.#cache.applyDelete(key, version);
     else {

@@ -41,7 +41,7 @@ export interface Condition {
 }
 
 // The client's own types declare timestamps as Dates, but the wire carries strings.
-interface RawCondition {
+export interface RawCondition {
   type: string;
   status: string;
   reason?: string;

@@ -1,8 +1,8 @@
 import { LRUCache } from 'lru-cache';
 import pino from 'pino';
-import { type Clock, sleep } from './clock.ts';
+import { sleep } from './clock.ts';
 import type { Fields, Log, LogLevel } from './log.ts';
-import type { Metrics } from './metrics.ts';
+import type { Runtime } from './runtime.ts';
 
 // About 4,000 lines: enough for a burst, and all that a stalled reader can cost.
 const MAX_BUFFER_BYTES = 1 << 20; // Test: logger.test.ts "outrun the output"
@@ -14,11 +14,7 @@ const REPEAT_MS = 60_000; // Test: logger.test.ts "a repeated failure"
 const FLUSH_MS = 300; // Test: logger.test.ts "the level applies at once"
 const FLUSH_POLL_MS = 10; // Test: logger.test.ts "the level applies at once"
 
-export interface LoggerOptions {
-  readonly clock: Clock;
-  readonly metrics: Metrics;
-  readonly fd?: number | undefined;
-}
+type LoggerOptions = Pick<Runtime, 'clock' | 'metrics'> & { readonly fd?: number | undefined };
 
 function clipped(fields: Fields = {}): Fields {
   const clip = (value: unknown): unknown =>

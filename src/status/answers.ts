@@ -1,5 +1,4 @@
 // The JSON that the status API sends. An unknown value is left out; times are epoch milliseconds.
-import type { Reason } from '../autoscaler/reasons.ts';
 import type { Problem, WorkloadSettings } from '../config/types.ts';
 import type { RevisionDetail } from '../controller/snapshot.ts';
 import type { AddressabilityReport } from '../scraper/target.ts';
@@ -19,21 +18,16 @@ export interface Overview extends Responder {
   readonly problems: readonly Problem[];
 }
 
-export interface Row {
-  readonly namespace: string;
-  readonly name: string;
-  readonly service: string;
+type Copied = 'namespace' | 'name' | 'service' | 'want' | 'replicas' | 'reason' | 'until';
+
+export interface Row extends Pick<RevisionDetail, Copied> {
   /** Whether a route sends it traffic. */
   readonly reachable: boolean;
   readonly metric: WorkloadSettings['metric'];
   /** Averaged over the stable window. */
   readonly load: number | undefined;
   readonly target: number;
-  readonly want: number | undefined;
-  readonly replicas: number | undefined;
   readonly ready: number;
-  readonly reason: Reason;
-  readonly until: number | undefined;
   readonly blind: boolean;
 }
 

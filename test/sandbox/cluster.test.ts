@@ -10,7 +10,7 @@ function setUp() {
   return { clock, cluster: new Cluster({ clock, random: seededRandom(1) }) };
 }
 
-const SERVICE = { host: 'shop-00001-private.apps', passthrough: false };
+const SERVICE = { host: 'shop-00001-private.apps' };
 const statOf = (answer: Answer) => (answer.kind === 'stat' ? decodeStat(answer.body) : undefined);
 
 test('pods start after a delay, and traffic leaves the activator in Serve mode', async () => {
@@ -53,6 +53,6 @@ test.each([
   const { cluster } = setUp();
   cluster.network.mesh = mesh;
   const { ip } = cluster.add('shop-00001', { running: true }).ready[0]!;
-  expect(cluster.network.scrape({ ip }, { host: ip, passthrough: false })).toMatchObject(answer);
+  expect(cluster.network.scrape({ ip }, { host: ip })).toMatchObject(answer);
   expect([...cluster.network.sidecarAddresses]).toEqual([ip]);
 });

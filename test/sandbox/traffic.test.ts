@@ -6,7 +6,7 @@ import { seededRandom } from '../../src/runtime/random.ts';
 import { VirtualClock } from '../support/virtual-clock.ts';
 
 const round = (value: number) => Math.round(value * 1000) / 1000;
-const SERVICE = { host: 'shop-00001-private.apps', passthrough: false };
+const SERVICE = { host: 'shop-00001-private.apps' };
 
 /** One revision behind activators with those phases. A report is [ms, activator, concurrency, requests]. */
 function setUp(options: RevisionOptions = {}, phases = [0]) {

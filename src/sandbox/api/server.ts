@@ -90,11 +90,9 @@ export class ApiServer {
   #create(target: Target, body: unknown): Stored {
     const { resource } = target;
     const { status: _ignored, ...fields } = asDraft(body, target);
-    const { generateName } = fields.metadata as { generateName?: string };
-    const name = fields.metadata.name || (generateName && `${generateName}${this.store.version}`);
-    if (!name) throw new StatusError(422, 'metadata.name or metadata.generateName is required');
-    const metadata = { ...fields.metadata, name };
-    const created = this.store.create(resource, { ...fields, metadata });
+    const { name } = fields.metadata;
+    if (!name) throw new StatusError(422, 'metadata.name is required');
+    const created = this.store.create(resource, fields);
     if (!created)
       throw new StatusError(409, `${resource} "${name}" already exists`, 'AlreadyExists');
     if (resource === 'events') {

@@ -11,9 +11,10 @@ export class Activators {
   silent = false;
   /** How late reports arrive. Their order is kept. */
   lagMs = 0;
+  /** Oldest first. */
+  running: readonly Activator[] = [];
   readonly #clock: Clock;
   readonly #flows = new Map<Destination, Load>();
-  #running: readonly Activator[] = [];
   #started = 0;
   #roundRobin = 0;
   #lastArrival = 0;
@@ -23,22 +24,17 @@ export class Activators {
     for (let i = 0; i < count; i++) this.add();
   }
 
-  /** Oldest first. */
-  get running(): readonly Activator[] {
-    return this.#running;
-  }
-
   /** Starts another process, which takes its share of the clients at once. */
   add(phaseMs = phaseOf(this.#started)): Activator {
     const name = `activator-${this.#started++}`;
     const activator = new Activator(name, this.#clock, phaseMs, (batch) => this.#send(batch));
-    this.#rebalance([...this.#running, activator]);
+    this.#rebalance([...this.running, activator]);
     return activator;
   }
 
   /** Kills a process, by default the newest. Its clients move to the others. */
-  crash(activator = this.#running.at(-1)): void {
-    const others = this.#running.filter((other) => other !== activator);
+  crash(activator = this.running.at(-1)): void {
+    const others = this.running.filter((other) => other !== activator);
     if (others.length === 0) throw new Error('the last activator cannot crash: add another first');
     activator?.crash();
     this.#rebalance(others);
@@ -47,17 +43,17 @@ export class Activators {
   setFlow(revision: Destination, flow: Load): void {
     if (flow.concurrency > 0) this.#flows.set(revision, flow);
     else this.#flows.delete(revision);
-    const share = scaled(flow, 1 / this.#running.length);
-    for (const activator of this.#running) activator.setFlow(revision, share);
+    const share = scaled(flow, 1 / this.running.length);
+    for (const activator of this.running) activator.setFlow(revision, share);
   }
 
   /** A single request arrives at the next process in turn. Returns the function that ends it. */
   begin(revision: Destination): (() => void) | undefined {
-    return this.#running[this.#roundRobin++ % this.#running.length]?.begin(revision);
+    return this.running[this.#roundRobin++ % this.running.length]?.begin(revision);
   }
 
   #rebalance(running: readonly Activator[]): void {
-    this.#running = running;
+    this.running = running;
     for (const [revision, flow] of this.#flows) this.setFlow(revision, flow);
   }
 

@@ -102,6 +102,7 @@ export class Cluster {
     const revision = new Revision(this, {
       ...meta,
       concurrency,
+      requestMs: options.requestMs,
       publicIp: this.#addresses.service(2 * serial),
       privateIp: this.#addresses.service(2 * serial + 1),
     });
@@ -110,7 +111,6 @@ export class Cluster {
     this.store.create('deployments', manifests.deployment(meta, replicas, this.podSpec));
     this.store.create('podautoscalers', manifests.podAutoscaler(meta, concurrency, annotations));
     if (options.running) revision.createRunningPods();
-    if (options.requestMs) revision.requestMs = options.requestMs;
     if (options.share) revision.share = options.share;
     revision.demand = options.demand ?? 0;
     return revision;

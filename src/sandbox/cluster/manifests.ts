@@ -1,6 +1,6 @@
 // The objects that Knative's Revision controller and Kubernetes would make for a revision.
 import { KNATIVE_PREFIX, KPA_CLASS } from '../../config/keys.ts';
-import type { Strings } from '../../kube/views.ts';
+import type { RawCondition, Strings } from '../../kube/views.ts';
 import { timestamp, type Draft, type Fields } from '../api/store.ts';
 
 export interface ObjectMeta {
@@ -80,12 +80,6 @@ export const runningStatus = (
     { type: 'Ready', status: ready ? 'True' : 'False', lastTransitionTime: timestamp(since) },
   ],
 });
-
-export interface RawCondition {
-  readonly type: string;
-  readonly status: string;
-  readonly lastTransitionTime?: string;
-}
 
 export const conditionOf = (object: Draft | undefined, type: string): RawCondition | undefined =>
   (object?.status?.['conditions'] as RawCondition[] | undefined)?.find((c) => c.type === type);

@@ -31,8 +31,6 @@ const UNROUTED_STATUS = { 'registry-only': 502, strict: 503, passthrough: undefi
 /** The network as the autoscaler sees it: DNS, Services, its sidecar and the queue-proxies. */
 export class Network {
   mesh: Mesh = 'none';
-  /** Whether the sidecar honours `K-Passthrough-Lb`, as with enable-mesh-pod-addressability. */
-  passthroughRoute = false;
   /** Injects a fault: whatever it returns replaces the pod's answer. */
   fault: (endpoint: Endpoint) => Answer | undefined = () => undefined;
   /** A sidecar keeps stats for ever for each Host it has seen. These Hosts name a Service. */
@@ -58,13 +56,13 @@ export class Network {
     return this.#revisionOfHost(host)?.proxied ?? false;
   }
 
-  scrape(connection: Connection, request: ScrapeRequest): Answer {
+  scrape(connection: Connection, { host }: Pick<ScrapeRequest, 'host'>): Answer {
     this.counts.scrapes++;
     const { mesh } = this;
     const reached =
       mesh === 'none'
         ? this.#withoutSidecar(connection)
-        : this.#throughSidecar(mesh, connection, request);
+        : this.#throughSidecar(mesh, connection, host);
     if ('kind' in reached) return reached;
     const { pod, revision } = reached;
     if (pod.silent) return { kind: 'hang' };
@@ -86,15 +84,14 @@ export class Network {
   #throughSidecar(
     mesh: keyof typeof UNROUTED_STATUS,
     { ip }: Connection,
-    { host, passthrough }: ScrapeRequest,
+    host: string,
   ): Endpoint | Answer {
     const service = this.#revisionOfHost(host);
     (service ? this.sidecarServices : this.sidecarAddresses).add(host);
-    const dialled = this.#cluster.podAt.get(ip);
     const errorStatus = service ? undefined : UNROUTED_STATUS[mesh];
     if (errorStatus) return { kind: 'status', status: errorStatus };
-    const keepsAddress = !service || (passthrough && this.passthroughRoute && dialled);
-    return (keepsAddress ? dialled : this.#anyPodOf(service)) ?? { kind: 'status', status: 503 };
+    const reached = service ? this.#anyPodOf(service) : this.#cluster.podAt.get(ip);
+    return reached ?? { kind: 'status', status: 503 };
   }
 
   #anyPodOf(revision: Revision): Endpoint | undefined {

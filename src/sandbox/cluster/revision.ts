@@ -1,14 +1,16 @@
+import type { RawCondition } from '../../kube/views.ts';
 import { keyOf, type Stat } from '../../protocol/stat.ts';
 import { seededRandom } from '../../runtime/random.ts';
 import { timestamp, type Stored } from '../api/store.ts';
 import type { Cluster } from './cluster.ts';
-import { conditionOf, deploymentName, type ObjectMeta, type RawCondition } from './manifests.ts';
+import { conditionOf, deploymentName, type ObjectMeta } from './manifests.ts';
 import { ReplicaSet, type Pod } from './replica-set.ts';
 import type { Share } from './shares.ts';
 import { Traffic } from './traffic.ts';
 
 interface RevisionSpec extends ObjectMeta {
   readonly concurrency: number;
+  readonly requestMs: number | undefined;
   readonly publicIp: string;
   readonly privateIp: string;
 }
@@ -25,10 +27,11 @@ export class Revision {
   readonly concurrency: number;
   /** Each period of each pod reads up to this fraction above or below its true load. */
   noise = 0;
+  /** Whether requests really pass through the activator now. */
+  proxied = true;
   readonly #cluster: Cluster;
   readonly #replicaSet: ReplicaSet;
   readonly #traffic: Traffic;
-  #proxied = true;
   #routingStuck = false;
   #phase: 'idle' | 'queued' | 'removed' = 'idle';
 
@@ -41,7 +44,7 @@ export class Revision {
     this.privateIp = spec.privateIp;
     this.#cluster = cluster;
     this.concurrency = spec.concurrency;
-    this.#traffic = new Traffic(cluster.clock, cluster.activator, this);
+    this.#traffic = new Traffic(cluster.clock, cluster.activator, this, spec.requestMs);
     this.#replicaSet = new ReplicaSet(cluster, this);
   }
 
@@ -55,12 +58,6 @@ export class Revision {
     this.#traffic.spread();
   }
 
-  /** How long a request of that flow takes. The request rate is the demand divided by this. */
-  set requestMs(ms: number) {
-    this.#traffic.requestMs = ms;
-    this.#traffic.spread();
-  }
-
   /** How that flow is divided among the ready pods. */
   set share(share: Share) {
     this.#traffic.share = share;
@@ -71,11 +68,6 @@ export class Revision {
   set routingStuck(stuck: boolean) {
     this.#routingStuck = stuck;
     this.enqueue();
-  }
-
-  /** Whether requests really pass through the activator now. */
-  get proxied(): boolean {
-    return this.#proxied;
   }
 
   get ready(): readonly Pod[] {
@@ -173,7 +165,7 @@ export class Revision {
     const { sks } = this;
     const noPods = this.ready.length === 0;
     const asked = noPods || sks?.spec?.['mode'] !== 'Serve';
-    if (!asked || noPods || !this.#routingStuck) this.#proxied = asked;
+    if (!asked || noPods || !this.#routingStuck) this.proxied = asked;
     if (sks) this.#writeSksStatus(sks, asked);
     this.#traffic.spread();
     this.#phase = 'idle';

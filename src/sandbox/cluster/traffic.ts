@@ -10,8 +10,8 @@ import { EVEN, type Share } from './shares.ts';
 export class Traffic {
   /** Requests in flight in the steady flow. */
   demand = 0;
-  requestMs = PERIOD_MS;
   share: Share = EVEN;
+  readonly #requestMs: number;
   readonly #clock: Clock;
   readonly #activators: Activators;
   readonly #revision: Revision;
@@ -21,7 +21,8 @@ export class Traffic {
   readonly #waiting: { serve(): void; abandon(): void }[] = [];
   #roundRobin = 0;
 
-  constructor(clock: Clock, activators: Activators, revision: Revision) {
+  constructor(clock: Clock, activators: Activators, revision: Revision, requestMs = PERIOD_MS) {
+    this.#requestMs = requestMs;
     this.#clock = clock;
     this.#activators = activators;
     this.#revision = revision;
@@ -84,7 +85,7 @@ export class Traffic {
   }
 
   #flowOf(concurrency: number): Load {
-    return { concurrency, requests: concurrency * (PERIOD_MS / this.requestMs) };
+    return { concurrency, requests: concurrency * (PERIOD_MS / this.#requestMs) };
   }
 
   /** A pod that lost its readiness gets no new request, and keeps its own while the demand lasts. */

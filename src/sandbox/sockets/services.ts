@@ -8,8 +8,7 @@ export function scrapeListener(network: Network): RequestListener {
   return ({ socket, headers }, response) => {
     const connection = connections.get(socket) ?? { ip: socket.localAddress ?? '' };
     connections.set(socket, connection);
-    const passthrough = headers['k-passthrough-lb'] === 'true';
-    const answer = network.scrape(connection, { host: headers.host ?? '', passthrough });
+    const answer = network.scrape(connection, { host: headers.host ?? '' });
     switch (answer.kind) {
       case 'stat':
         response.setHeader('content-type', 'application/protobuf').end(answer.body);

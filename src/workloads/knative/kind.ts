@@ -1,18 +1,15 @@
 import type { WorkloadKind } from '../../controller/kind.ts';
-import type { KubeApi } from '../../kube/api.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
 import type { ProbeActivator } from './activator/probe.ts';
 import { Caches, type KnativeObjects } from './caches.ts';
 import { POD_AUTOSCALERS } from './objects.ts';
 import { Prober } from './prober.ts';
-import { Revision } from './revision.ts';
+import { Revision, type RevisionDeps } from './revision.ts';
 import { WRITE_KINDS } from './writes.ts';
 
-export interface KnativeOptions {
-  readonly api: KubeApi;
+export interface KnativeOptions extends Pick<RevisionDeps, 'api' | 'activatorLinked'> {
   readonly probe: ProbeActivator;
   readonly shadow: boolean;
-  readonly activatorLinked: () => boolean;
   /** Asks for a reconcile of the key. */
   readonly mark: (key: string) => void;
 }

@@ -11,7 +11,7 @@ import { autoscalerStatus, type Clients, metricSpec, metricStatus, sksSpec } fro
 export interface RevisionDeps extends Clients {
   /** Undefined in a shadow, which sends nothing. */
   readonly prober: Prober | undefined;
-  activatorLinked(): boolean;
+  readonly activatorLinked: () => boolean;
 }
 
 /** One PodAutoscaler, with its ServerlessService and its Metric. */

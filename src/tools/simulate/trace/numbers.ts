@@ -44,7 +44,6 @@ const BLANK = /^(|-+|nan|null|none|undefined|#?n\/?a|no data)$/i;
 /** Grafana's formatted export writes `1.2K req/s`. */
 const UNIT = /(?<=\d)\s?([kKM])?\s?(?:((?:req|ops|c)\/s|rps)|((?:req|ops|c)\/m(?:in)?|rpm))?$/;
 
-const isBlank = (text: string): boolean => BLANK.test(text);
 export const isAmount = (text: string): boolean => isNumber(text.replace(UNIT, ''));
 
 /** A column of load. `isRate` says that its cells carry a unit such as `req/s`. */
@@ -53,13 +52,13 @@ export function readAmounts(
   decimal: TraceOptions['decimal'],
 ): { values: (number | undefined)[]; isRate: boolean } {
   const bare = cells.map(({ text, line }) => ({
-    text: isBlank(text) ? '0' : text.replace(UNIT, ''),
+    text: BLANK.test(text) ? '0' : text.replace(UNIT, ''),
     line,
   }));
   const numbers = readNumbers(bare, decimal);
   let isRate = false;
   const values = cells.map(({ text, line }, index) => {
-    if (isBlank(text)) return undefined;
+    if (BLANK.test(text)) return undefined;
     const [, prefix, perSecond, perMinute] = UNIT.exec(text) ?? [];
     isRate ||= (perSecond ?? perMinute) !== undefined;
     const value = (numbers[index] ?? 0) * (prefix === 'M' ? 1e6 : prefix ? 1e3 : 1);

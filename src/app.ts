@@ -40,7 +40,7 @@ export interface Identity extends PodEnvironment {
 }
 
 /** Everything that touches a network. */
-export interface Wires {
+export interface Transports {
   readonly api: ApiTransport;
   readonly scrape: ScrapeTransport;
   readonly probe: ProbeActivator;
@@ -63,27 +63,28 @@ export interface Core {
   readonly shards: Shards;
   readonly ready: boolean;
   readonly alive: boolean;
-  /** Takes reports from activators and other replicas, already checked and stamped. */
+  /** Takes reports from activators and other replicas, already validated and timestamped. */
   accept(messages: StatMessage[]): void;
   stop(): Promise<void>;
 }
 
+// Informers have no callback for the end of their first list, so it is polled for.
 const SYNC_POLL_MS = 50;
 
-/** The whole autoscaler but for its sockets, so that it also runs in virtual time. */
+/** The whole autoscaler without its sockets, so that tests can run it in virtual time. */
 export function startCore(
   runtime: Runtime,
-  wires: Wires,
+  transports: Transports,
   identity: Identity,
   options: CoreOptions,
 ): Core {
   const { clock, log } = runtime;
   const { podName, namespace, clusterDomain, shadow, mapNames = {} } = identity;
-  const { resolver, dialPeer, probe } = wires;
+  const { resolver, dialPeer, probe } = transports;
   const ledger = options.ledger ?? new AddressLedger(runtime.metrics);
-  const api = new KubeApi(runtime, wires.api, options.apiRate);
+  const api = new KubeApi(runtime, transports.api, options.apiRate);
   const scraper = new Scraper(runtime, {
-    transport: wires.scrape,
+    transport: transports.scrape,
     resolver,
     ledger,
     clusterDomain,
@@ -126,8 +127,8 @@ export function startCore(
   setMaxListeners(0, signal);
   let state: 'syncing' | 'running' | 'broken' = 'syncing';
 
-  // A Lease is taken only with full caches: its last holder can do better until then.
-  async function lead(): Promise<void> {
+  // No Lease is taken until the caches are filled, because we could not scale anything yet.
+  async function startWhenSynced(): Promise<void> {
     while (!informers.every((informer) => informer.synced)) {
       if (!(await sleep(clock, SYNC_POLL_MS, signal))) return;
     }
@@ -139,11 +140,12 @@ export function startCore(
     if (!shadow) await shards.run(configuration.current.election, signal);
   }
 
-  const tasks = [...informers.map((informer) => informer.run(signal)), lead()].map((task) =>
-    task.catch((error: unknown) => {
-      state = 'broken';
-      log.error('a loop ended; failing liveness', { error: messageOf(error) });
-    }),
+  const tasks = [...informers.map((informer) => informer.run(signal)), startWhenSynced()].map(
+    (task) =>
+      task.catch((error: unknown) => {
+        state = 'broken';
+        log.error('a loop ended; failing liveness', { error: messageOf(error) });
+      }),
   );
 
   return {
@@ -160,7 +162,7 @@ export function startCore(
     },
     accept: (messages) => (shadow ? inbox.add(messages) : shards.route(messages)),
     async stop() {
-      // No write starts after this line. The abort ends those in flight, and then the Leases.
+      // No write starts after this line. The abort cancels those in flight, then releases the Leases.
       const writers = controller.stop();
       stopping.abort();
       await Promise.all([writers, ...tasks]);
@@ -178,7 +180,7 @@ export interface AppOptions {
     readonly statsPort: number;
     readonly metricsPort: number;
     readonly metricsHost?: string | undefined;
-    /** Nobody chose `metricsPort`, so the port of `metrics-endpoint` replaces it. */
+    /** No flag or variable set `metricsPort`, so the port of `metrics-endpoint` replaces it. */
     readonly metricsPortIsDefault?: boolean;
   };
   readonly network: {
@@ -208,7 +210,7 @@ export async function startApp(options: AppOptions): Promise<App> {
   const ledger = new AddressLedger(registry);
   const resolver = new CachingResolver(runtime, network.dnsServer);
   const { clusterDomain, podName, shadow } = identity;
-  const wires: Wires = {
+  const transports: Transports = {
     api: createApiTransport(options.kubeConfig),
     scrape: createScrapeTransport(network.scrapePort),
     probe: createProbe({ resolver, ledger, clusterDomain, ports: network.probePorts }),
@@ -259,7 +261,7 @@ export async function startApp(options: AppOptions): Promise<App> {
     }
   }
 
-  const core: Core = startCore(runtime, wires, identity, {
+  const core: Core = startCore(runtime, transports, identity, {
     ledger,
     apiRate,
     activatorLinked: () => stats.connections > 0,
@@ -270,7 +272,7 @@ export async function startApp(options: AppOptions): Promise<App> {
     log.info('stopping');
     await core.stop();
     resolver.close();
-    await Promise.all([stats.close(), status.close(), wires.api.close()]);
+    await Promise.all([stats.close(), status.close(), transports.api.close()]);
     await log.close();
   }
 

@@ -15,20 +15,20 @@ import type { Runtime } from '../runtime/runtime.ts';
 
 export interface ConfigurationOptions {
   readonly namespace: string;
-  /** Maps that go by another name in this install. */
+  /** The names of ConfigMaps that this installation has renamed. */
   readonly mapNames: Readonly<Partial<Record<MapName, string | undefined>>>;
-  /** The settings changed in meaning. */
+  /** Called when a parsed value changes, and not for other edits to a ConfigMap. */
   onChange(config: ClusterConfig): void;
 }
 
 type MapProblem = { readonly map: ConfigMapView; readonly problem: Problem };
 
-export const newProblems = (now: readonly Problem[], known: readonly Problem[] = []): Problem[] =>
-  now === known
+export const newProblems = (all: readonly Problem[], known: readonly Problem[] = []): Problem[] =>
+  all === known
     ? []
-    : now.filter((a) => !known.some((b) => a.key === b.key && a.message === b.message));
+    : all.filter((a) => !known.some((b) => a.key === b.key && a.message === b.message));
 
-/** The cluster's settings, kept live. A map that never existed means its defaults. */
+/** Watches the ConfigMaps and parses them. One that has never existed counts as its defaults. */
 export class Configuration {
   readonly informers: readonly Informer<ConfigMapView>[];
   readonly #runtime: Runtime;
@@ -75,23 +75,23 @@ export class Configuration {
     return problems;
   }
 
-  #apply(name: MapName, map: ConfigMapView | undefined, first: boolean): void {
+  #apply(name: MapName, map: ConfigMapView | undefined, initial: boolean): void {
     const { log } = this.#runtime;
     if (!map) {
-      // Deleting and applying a map again must not drop every bound for a moment.
+      // If a ConfigMap is deleted and applied again, limits such as max-scale must not lapse.
       log.warn('a ConfigMap was deleted; its last values stay in force', { configMap: name });
       return;
     }
     const { config, problems } = applyMap(this.#current, name, map.data);
-    const fresh = newProblems(problems, this.#problems.get(name));
+    const added = newProblems(problems, this.#problems.get(name));
     this.#problems.set(name, problems);
-    for (const { severity, key, message } of fresh) {
+    for (const { severity, key, message } of added) {
       const fields = { configMap: map.name, key, problem: message };
       if (severity === 'error') log.error('a setting is invalid', fields);
       else log.warn('a setting has no effect', fields);
     }
-    // A restart must not write, so a warning that was there all along gets no Event.
-    const forEvents = fresh.filter((problem) => !first || problem.severity === 'error');
+    // A restart must not write, so warnings found in the initial list get no Event.
+    const forEvents = added.filter((problem) => !initial || problem.severity === 'error');
     this.#unannounced.set(
       name,
       forEvents.map((problem) => ({ map, problem })),

@@ -21,14 +21,14 @@ import type { RevisionDetail, RevisionSource, RevisionSummary } from './snapshot
 import { Workload, type WorkloadDeps } from './workload.ts';
 import { Writer } from './writer.ts';
 
-// Samples and watch events bring most decisions. The sweep only ends waits, which last for seconds.
-const SWEEP_MS = 500;
-// Every request has a deadline of about a minute at most, so work that is older will never end.
+// How often to look for plans whose `decideAgainAt` has passed. Waits last seconds, so this is enough.
+const SWEEP_MS = 500; // Test: reconcile.test.ts "a wait ends on time"
+// Liveness deadlines. A request times out after about a minute, so a write this old will never end.
 const STUCK_MS = { sweep: 30_000, write: 180_000 };
-// Two reports from each of the most activators that one workload may have.
+// For one workload: two reports from each of up to 128 activators.
 const MAX_QUEUED_SAMPLES = 256;
 
-export interface ControllerParts {
+export interface ControllerOptions {
   readonly kinds: readonly WorkloadKind[];
   readonly api: KubeApi;
   readonly configuration: Configuration;
@@ -44,7 +44,7 @@ export interface ControllerParts {
 /** The only map of workloads. Samples, watch events and timers mark keys, and `reconcile` visits them. */
 export class Controller implements RevisionSource {
   readonly #runtime: Runtime;
-  readonly #parts: ControllerParts;
+  readonly #options: ControllerOptions;
   readonly #deps: WorkloadDeps;
   readonly #metrics: ControllerMetrics;
   readonly #notices: Notices;
@@ -53,28 +53,28 @@ export class Controller implements RevisionSource {
   readonly #shadow: Shadow | undefined;
   readonly #dirty: DirtySet;
   readonly #workloads = new Map<string, Workload>();
-  /** Workloads with a time to decide again. One at rest is not here, and costs no CPU. */
+  /** Workloads with a time to decide again. An idle one at zero is not here, and costs no CPU. */
   readonly #scheduled = new Set<Workload>();
   #sweeper: Timer | undefined;
   #sweptAt = 0;
 
-  constructor(runtime: Runtime, parts: ControllerParts) {
+  constructor(runtime: Runtime, options: ControllerOptions) {
     this.#runtime = runtime;
-    this.#parts = parts;
+    this.#options = options;
     this.#metrics = new ControllerMetrics(runtime.metrics, this.#workloads);
-    this.#notices = new Notices(runtime.log, parts.events);
-    this.#scaler = new Scaler(runtime, parts.api);
-    this.#shadow = parts.shadow ? new Shadow() : undefined;
-    this.#dirty = new DirtySet(runtime.clock, (key, inBulk) => this.#visit(key, inBulk));
+    this.#notices = new Notices(runtime.log, options.events);
+    this.#scaler = new Scaler(runtime, options.api);
+    this.#shadow = options.shadow ? new Shadow() : undefined;
+    this.#dirty = new DirtySet(runtime.clock, (key, inBulk) => this.#reconcileKey(key, inBulk));
     this.#writer = new Writer(runtime, {
-      kinds: parts.kinds.flatMap((kind) => kind.writeKinds),
-      writeSignal: (key) => parts.writeSignal(key),
+      kinds: options.kinds.flatMap((kind) => kind.writeKinds),
+      writeSignal: (key) => options.writeSignal(key),
       current: (key) => this.#current(key),
       mark: (key) => this.mark(key),
     });
     this.#deps = {
       clock: runtime.clock,
-      events: parts.events,
+      events: options.events,
       onSample: (workload, sample) => this.#queueSample(workload, sample),
       expiredStaleHolds: this.#metrics.expiredStaleHolds,
     };
@@ -98,19 +98,19 @@ export class Controller implements RevisionSource {
     this.#sweeper?.cancel();
     this.#sweeper = undefined;
     this.#dirty.clear();
-    this.#parts.scraper.stop();
-    await Promise.all([this.#writer.stop(), ...this.#parts.kinds.map((kind) => kind.stop())]);
+    this.#options.scraper.stop();
+    await Promise.all([this.#writer.stop(), ...this.#options.kinds.map((kind) => kind.stop())]);
   }
 
-  /** Something that this workload's plan depends on has changed. */
+  /** Queues a reconcile of the key. */
   mark(key: string): void {
     if (this.#sweeper) this.#dirty.add(key, 'single');
   }
 
-  /** Settings or ownership changed. */
+  /** Reconciles every workload, after a change of settings or of Leases. */
   markAll(): void {
     if (!this.#sweeper) return;
-    for (const key of this.#parts.kinds.flatMap((kind) => kind.keys()))
+    for (const key of this.#options.kinds.flatMap((kind) => kind.keys()))
       this.#dirty.add(key, 'bulk');
   }
 
@@ -124,7 +124,7 @@ export class Controller implements RevisionSource {
       // After a takeover, one message may name thousands of workloads that await their first
       // reconcile. Those with pods keep them meanwhile, and are reported on again in a second.
       if (!workload && messages.length > PER_TURN && this.#hasReplicas(key)) continue;
-      workload ??= this.#sync(key, true);
+      workload ??= this.#refresh(key, true);
       const { podName: activator, timestamp: stamp } = stat;
       if (workload)
         this.#queueSample(workload, { kind: 'report', activator, traffic: stat, stamp, at });
@@ -143,16 +143,16 @@ export class Controller implements RevisionSource {
     if (!workload?.plan) return undefined;
     return {
       ...workload.summary(workload.plan),
-      origins: settingOrigins(this.#parts.configuration.current, workload.objects.subject),
+      origins: settingOrigins(this.#options.configuration.current, workload.objects.subject),
       problems: workload.problems,
-      scrape: this.#parts.scraper.report(key),
+      scrape: this.#options.scraper.report(key),
       lastFailure: workload.lastFailure,
       history: workload.history.points(),
     };
   }
 
   #reconcile(workload: Workload): void {
-    const { scraper } = this.#parts;
+    const { scraper } = this.#options;
     const now = this.#runtime.clock.now();
 
     // Observe.
@@ -185,12 +185,12 @@ export class Controller implements RevisionSource {
     this.#notices.announceChanges(workload, plan);
   }
 
-  #visit(key: string, inBulk: boolean): void {
+  #reconcileKey(key: string, inBulk: boolean): void {
     try {
-      const workload = this.#sync(key, inBulk);
+      const workload = this.#refresh(key, inBulk);
       if (workload) this.#reconcile(workload);
     } catch (error) {
-      // One workload's trouble must not stop the others from scaling.
+      // An error for one workload must not stop the others from scaling.
       this.#metrics.faults.add();
       const fields = { revision: key, error: messageOf(error) };
       this.#runtime.log.failure('a decision threw', 'bug', fields);
@@ -198,9 +198,9 @@ export class Controller implements RevisionSource {
   }
 
   /** Brings the key's entry in the map up to date with the caches and the Leases. */
-  #sync(key: string, inBulk: boolean): Workload | undefined {
-    const config = this.#parts.configuration.current;
-    const kinds = this.#parts.owns(key) ? this.#parts.kinds : [];
+  #refresh(key: string, inBulk: boolean): Workload | undefined {
+    const config = this.#options.configuration.current;
+    const kinds = this.#options.owns(key) ? this.#options.kinds : [];
     const known = this.#workloads.get(key);
     if (known) {
       const objects = kinds.length > 0 ? known.kind.find(key) : undefined;
@@ -223,13 +223,13 @@ export class Controller implements RevisionSource {
   #drop(workload: Workload): void {
     this.#workloads.delete(workload.key);
     this.#scheduled.delete(workload);
-    this.#parts.scraper.forget(workload.key);
+    this.#options.scraper.forget(workload.key);
     this.#writer.forget(workload.key);
     workload.adapter.close();
   }
 
   #hasReplicas(key: string): boolean {
-    return this.#parts.kinds.some((kind) => kind.find(key)?.deployment?.replicas);
+    return this.#options.kinds.some((kind) => kind.find(key)?.deployment?.replicas);
   }
 
   #queueSample(workload: Workload, sample: Sample): void {
@@ -255,7 +255,7 @@ export class Controller implements RevisionSource {
     for (const { key, plan } of this.#scheduled) {
       if ((plan?.decideAgainAt ?? 0) <= now) this.#dirty.add(key, 'single');
     }
-    this.#notices.announceConfigProblems(this.#parts.configuration);
+    this.#notices.announceConfigProblems(this.#options.configuration);
     this.#sweptAt = now;
   }
 }

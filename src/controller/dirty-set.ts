@@ -1,13 +1,13 @@
 import type { Clock, Timer } from '../runtime/clock.ts';
 
 // A few milliseconds of reconciles, after which the event loop serves its sockets.
-export const PER_TURN = 200;
+export const PER_TURN = 200; // Test: dirty-set.test.ts "over several turns"
 
 /** Keys to reconcile soon. However often one is added, it is visited once. */
 export class DirtySet {
   readonly #clock: Clock;
   readonly #visit: (key: string, inBulk: boolean) => void;
-  /** In the order in which they are visited. */
+  /** Visited in this order: wake-ups, keys marked one by one, and keys marked all together. */
   readonly #keys = {
     urgent: new Set<string>(),
     single: new Set<string>(),

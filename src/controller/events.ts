@@ -5,11 +5,12 @@ import type { ObjectView } from '../kube/views.ts';
 import type { LabelledCounter } from '../runtime/metrics.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 
+/** The content of one Event. */
 export interface Notice {
   readonly type: 'Normal' | 'Warning';
   readonly reason: string;
   readonly message: string;
-  /** Notices on the same object and topic are repeats. The default is the reason. */
+  /** Events on the same object and topic count as repeats. Defaults to `reason`. */
   readonly topic?: string;
 }
 
@@ -19,13 +20,15 @@ export const warning = (reason: string, message: string): Notice => ({
   message,
 });
 
-const REPEAT_MS = { Normal: 60_000, Warning: 600_000 };
-// Each type has its own allowance, so that a wave of scaling cannot crowd out a warning.
-const BURST = 10;
-const REFILL_MS = 2000;
-// Events share the status lane, and must leave most of it free.
+// The least time between Events on one object and topic.
+const REPEAT_MS = { Normal: 60_000, Warning: 600_000 }; // Test: foreign-writer.test.ts "is named"
+// A token bucket for each type, so that many Scaled Events cannot crowd out a warning.
+const RATE = { burst: 10, refillMs: 2000 }; // Test: writing.test.ts "Events are rate-limited"
+// Events share the status lane's 8 requests, and must leave room for status writes.
 const MAX_IN_FLIGHT = 4;
-const MAX_REMEMBERED = 2000;
+// Topics whose last Event is remembered. One that is forgotten may repeat early.
+const MAX_TOPICS = 2000;
+// In characters. Kubernetes allows about this much in an Event's note.
 const MAX_MESSAGE_LENGTH = 1000;
 // Leaves room for the suffix within the 253 characters of a name.
 const MAX_NAME_LENGTH = 200;
@@ -36,8 +39,8 @@ export class Events {
   readonly #api: KubeApi;
   readonly #podName: string;
   readonly #writeSignal: (key: string) => AbortSignal | undefined;
-  readonly #sentAt = new LRUCache<string, number>({ max: MAX_REMEMBERED });
-  /** When each allowance will be full again. */
+  readonly #sentAt = new LRUCache<string, number>({ max: MAX_TOPICS });
+  /** When each token bucket will be full again. */
   readonly #fullAt = { Normal: 0, Warning: 0 };
   readonly #outcomes: LabelledCounter<'sent' | 'dropped' | 'failed'>;
   #inFlight = 0;
@@ -70,7 +73,7 @@ export class Events {
     const signal = this.#writeSignal(key);
     if (!signal) return;
     const now = this.#runtime.clock.now();
-    if (!this.#admit(`${object.uid} ${notice.topic ?? notice.reason}`, notice.type, now)) {
+    if (!this.#takeToken(`${object.uid} ${notice.topic ?? notice.reason}`, notice.type, now)) {
       this.#outcomes.add('dropped');
       return;
     }
@@ -105,10 +108,10 @@ export class Events {
       });
   }
 
-  #admit(topic: string, type: Notice['type'], now: number): boolean {
+  #takeToken(topic: string, type: Notice['type'], now: number): boolean {
     if (now - (this.#sentAt.get(topic) ?? -Infinity) < REPEAT_MS[type]) return false;
-    const fullAt = Math.max(now, this.#fullAt[type]) + REFILL_MS;
-    if (fullAt - now > BURST * REFILL_MS || this.#inFlight >= MAX_IN_FLIGHT) return false;
+    const fullAt = Math.max(now, this.#fullAt[type]) + RATE.refillMs;
+    if (fullAt - now > RATE.burst * RATE.refillMs || this.#inFlight >= MAX_IN_FLIGHT) return false;
     this.#fullAt[type] = fullAt;
     this.#sentAt.set(topic, now);
     return true;

@@ -1,20 +1,21 @@
 import { type Reason, REASONS } from '../autoscaler/reasons.ts';
 import type { HistoryPoint } from './snapshot.ts';
 
-// Ten minutes of changing load, in 2.4 KB. An unchanged step takes no room.
+// At most one point every 5 s, and none while nothing changes: ten minutes or more, in 2.4 KB.
 const STEP_MS = 5000;
 const MAX_POINTS = 120;
-const WIDTH = 5;
-const LOAD = 1;
+// A point is a row of floats: step number, load, want, ready and reason. NaN means unknown.
+const COLUMNS = 5;
+const LOAD_COLUMN = 1;
 const REASON_LIST = Object.keys(REASONS) as Reason[];
 
-const known = (value: number | undefined): number | undefined =>
+const unlessNaN = (value: number | undefined): number | undefined =>
   Number.isNaN(value) ? undefined : value;
 
-/** What the status page draws. Each row is step, load, want, ready and reason; NaN is unknown. */
+/** One workload's recent decisions, for the status page. They are packed to save memory. */
 export class History {
   readonly #start: number;
-  #rows = new Float32Array(WIDTH);
+  #rows = new Float32Array(COLUMNS);
   #length = 0;
 
   constructor(now: number) {
@@ -25,23 +26,23 @@ export class History {
     const step = Math.floor((point.at - this.#start) / STEP_MS);
     const reason = REASON_LIST.indexOf(point.reason);
     const row = [step, Math.fround(point.load ?? NaN), point.want ?? NaN, point.ready, reason];
-    const last = this.#length - WIDTH;
+    const last = this.#length - COLUMNS;
     if (row.every((value, i) => i === 0 || Object.is(value, this.#rows[last + i]))) return;
     if (this.#rows[last] === step) {
-      // A spike shorter than a step still shows.
-      const peak = this.#rows[last + LOAD] ?? NaN;
-      if (peak > (point.load ?? 0) && point.want) row[LOAD] = peak;
+      // Keep the step's highest load, so that a spike shorter than a step shows.
+      const peak = this.#rows[last + LOAD_COLUMN] ?? NaN;
+      if (peak > (point.load ?? 0) && point.want) row[LOAD_COLUMN] = peak;
     } else this.#append();
-    this.#rows.set(row, this.#length - WIDTH);
+    this.#rows.set(row, this.#length - COLUMNS);
   }
 
   points(): HistoryPoint[] {
-    return Array.from({ length: this.#length / WIDTH }, (_, index) => {
-      const [step = 0, load, want, ready = 0, reason = 0] = this.#rows.subarray(index * WIDTH);
+    return Array.from({ length: this.#length / COLUMNS }, (_, index) => {
+      const [step = 0, load, want, ready = 0, reason = 0] = this.#rows.subarray(index * COLUMNS);
       return {
         at: Math.round(this.#start + step * STEP_MS),
-        load: known(load),
-        want: known(want),
+        load: unlessNaN(load),
+        want: unlessNaN(want),
         ready,
         reason: REASON_LIST[reason] ?? 'no-data',
       };
@@ -49,15 +50,15 @@ export class History {
   }
 
   #append(): void {
-    if (this.#length === MAX_POINTS * WIDTH) {
-      this.#rows.copyWithin(0, WIDTH);
+    if (this.#length === MAX_POINTS * COLUMNS) {
+      this.#rows.copyWithin(0, COLUMNS);
       return;
     }
     if (this.#length === this.#rows.length) {
-      const grown = new Float32Array(Math.min(MAX_POINTS * WIDTH, this.#length * 4));
+      const grown = new Float32Array(Math.min(MAX_POINTS * COLUMNS, this.#length * 4));
       grown.set(this.#rows);
       this.#rows = grown;
     }
-    this.#length += WIDTH;
+    this.#length += COLUMNS;
   }
 }

@@ -32,7 +32,7 @@ export interface WorkloadKind<O extends Objects = Objects> {
   readonly pods: Informer<PodView>;
   /** False while a watch that decisions depend on is down. */
   readonly live: boolean;
-  /** Every `Write.kind` that its adapters return. */
+  /** Every `Write.kind` that this kind's adapters return. */
   readonly writeKinds: readonly string[];
   /** Every key that `find` may know, the most urgent first. Two kinds must not share a key. */
   keys(): string[];
@@ -45,7 +45,7 @@ export interface WorkloadKind<O extends Objects = Objects> {
 /** The controller's side of one workload. Its fields are brought up to date before each decision. */
 export interface AdoptedWorkload<O extends Objects> {
   readonly key: string;
-  /** It was found with many others at a takeover, and was not seen being created. */
+  /** It already existed when this replica took its Lease. */
   readonly inherited: boolean;
   readonly objects: O;
   readonly settings: WorkloadSettings;
@@ -82,7 +82,7 @@ export interface WriteOptions {
 export interface Write {
   readonly kind: string;
   readonly urgency: Urgency;
-  /** If a write succeeds and the next plan needs the same value again, something has undone it. */
+  /** What is written. If the next plan needs the same value again, something undid the write. */
   readonly value: unknown;
   /** For a write that can do harm when it is late: whether the newest plan still agrees with it. */
   readonly stillWanted?: (newest: Plan) => boolean;

@@ -44,7 +44,7 @@ export async function createObject<T extends ObjectView>(
   return applyResult(endpoint, own, result, options, (current) => current !== undefined);
 }
 
-/** `isConflict` says whether the object as it is now, if it can be read, explains a refusal. */
+/** Caches a write's response. After a 409 or 422, reads the object and asks `isConflict` about it. */
 export async function applyResult<T extends ObjectView>(
   { api, cache }: Endpoint<T>,
   path: string,
@@ -58,6 +58,6 @@ export async function applyResult<T extends ObjectView>(
   const read = await api.call({ lane, signal, method: 'GET', path });
   const current = read.ok ? cache.resource.view(read.object) : undefined;
   if (current) cache.applyResponse(current);
-  // A failed test in a patch is a conflict, though it has the status of a refusal by a schema.
+  // A failed `test` operation gets 422, like an invalid object, but it is a conflict.
   return isConflict(current) ? { ...result, status: 409 } : result;
 }

@@ -15,7 +15,7 @@ import type { Workload } from './workload.ts';
 function stillWanted(from: number, to: number, { replicas, reason }: Plan): boolean {
   if (replicas === undefined) return false;
   if (to < from) return replicas <= to;
-  // Load that has eased a little is no reason to hold back pods, but a new limit is.
+  // A queued scale-up goes ahead if load has eased a little, but not past a new limit or pin.
   return reason === 'max-scale' || reason === 'pinned' ? replicas >= to : replicas > from;
 }
 
@@ -43,7 +43,7 @@ export class Scaler {
       this.#onOverwritten(workload, deployment);
     const { replicas: from } = deployment;
     const { replicas: to = from, reason } = plan;
-    if (to === from || workload.conflict.delays(from, to, now)) return undefined;
+    if (to === from || workload.conflict.mustWait(from, to, now)) return undefined;
     const direction = to > from ? 'up' : 'down';
     return {
       kind: 'scale',
@@ -70,11 +70,11 @@ export class Scaler {
     options: WriteOptions,
   ): Promise<ApiResult> {
     const path = pathOf(DEPLOYMENTS, target.namespace, target.name);
-    const patch = (whole: boolean): Promise<ApiResult> => {
+    const patch = (onDeployment: boolean): Promise<ApiResult> => {
       // Testing the count that we decided from keeps a stale or delayed write from undoing a
       // newer one. A Scale leaves out a count of zero.
       const unchanged =
-        whole || target.replicas > 0
+        onDeployment || target.replicas > 0
           ? { op: 'test', path: '/spec/replicas', value: target.replicas }
           : { op: 'test', path: '/spec', value: {} };
       const body = patchOf(target, unchanged, {
@@ -85,17 +85,17 @@ export class Scaler {
       return this.#api.call({
         ...options,
         method: 'PATCH',
-        path: whole ? path : `${path}/scale`,
+        path: onDeployment ? path : `${path}/scale`,
         body,
       });
     };
-    const whole = this.#subresourceForbidden;
-    let result = await patch(whole);
+    const onDeployment = this.#subresourceForbidden;
+    let result = await patch(onDeployment);
     if (!result.ok && isRbacDenial(result.status, result.message)) {
-      result = await patch(!whole);
-      if (result.ok) this.#subresourceForbidden = !whole;
+      result = await patch(!onDeployment);
+      if (result.ok) this.#subresourceForbidden = !onDeployment;
     }
-    // A Scale has its Deployment's metadata, which with the count is all that we cache of one.
+    // A Scale has its Deployment's metadata, so with the count it can stand for one in the cache.
     if (result.ok)
       result = { ok: true, object: { ...(result.object as object), spec: { replicas } } };
     const changed = (current: DeploymentView | undefined): boolean =>

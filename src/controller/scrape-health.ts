@@ -1,26 +1,26 @@
 import type { Round } from '../scraper/target.ts';
 
-// The failure is written to conditions and Events. A few lost rounds, or a cause that keeps
-// changing, must not become a write each.
-const PERSISTENT_MS = 4000;
-const REWORD_MS = 60_000;
+// A failure is written to conditions and Events, so it is reported only once it has lasted this long.
+const PERSISTENT_MS = 4000; // Test: scrape-health.test.ts "a few lost rounds"
+// The least time between changes to its message, each of which is a write.
+const MESSAGE_PERIOD_MS = 60_000; // Test: scrape-health.test.ts "a cause that keeps changing"
 
-/** Whether a workload's scrapes work, as people should be told. */
+/** Whether a workload's scrapes keep failing, and why, for its conditions and Events. */
 export class ScrapeHealth {
   /** False until scrapes have worked, or have failed for a while. */
   known = false;
   failure: string | undefined;
   #failingSince: number | undefined;
-  #wordedAt = 0;
+  #messageSetAt = 0;
 
   note(round: Round, now: number): void {
     if (round.ok) return this.clear();
     this.#failingSince ??= now;
     if (now - this.#failingSince < PERSISTENT_MS) return;
-    if (this.failure !== undefined && now - this.#wordedAt < REWORD_MS) return;
+    if (this.failure !== undefined && now - this.#messageSetAt < MESSAGE_PERIOD_MS) return;
     this.known = true;
     this.failure = round.message;
-    this.#wordedAt = now;
+    this.#messageSetAt = now;
   }
 
   clear(): void {

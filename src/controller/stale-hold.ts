@@ -2,23 +2,23 @@ import type { PodCounts } from '../autoscaler/view.ts';
 import type { Counter } from '../runtime/metrics.ts';
 import type { WorkloadKind } from './kind.ts';
 
-// While pods are due, a healthy pod cache is confirmed every two seconds.
-const UNCONFIRMED_MS = 3000;
+// While pods are missing, a healthy pod cache is confirmed every two seconds.
+const UNCONFIRMED_MS = 3000; // Test: stale-cache.test.ts "hidden pods lower nothing"
 // Outlasts a restart of the API server and the relist after it. Knative's autoscaler never waits.
-const MAX_HOLD_MS = 300_000;
+const MAX_HOLD_MS = 300_000; // Test: stale-cache.test.ts "five minutes, and no longer"
 
 /**
- * Decides whether stale caches forbid one workload's scale-down. Its load is a sample scaled up by
- * its ready pods, so pods that a watch hides make the load read low. Every time here is from our
- * own clock: a stamp on a pod says as much about its node's clock as about the watch.
+ * Blocks one workload's scale-down while its caches may be stale. Load is a sample multiplied by the
+ * ready pods, so it reads low when the pod cache lacks some. Only our own clock is used: a pod's
+ * timestamps come from its node, whose clock may be wrong.
  */
 export class StaleHold {
   readonly #kind: WorkloadKind;
   readonly #expiries: Counter;
-  #ready = 0;
-  #dueSince: number | undefined;
+  #lastReady = 0;
+  #missingSince: number | undefined;
   #unconfirmed = false;
-  /** When pods last turned up that may have been hidden. */
+  /** When ready pods last appeared in a cache that was unconfirmed. */
   #foundAt = -Infinity;
   #hold: { readonly endsAt: number; expired: boolean } | undefined;
 
@@ -34,17 +34,17 @@ export class StaleHold {
     windowMs: number,
     now: number,
   ): boolean {
-    if (this.#unconfirmed && ready > this.#ready) this.#foundAt = now;
-    this.#ready = ready;
-    // Pods are due if the Deployment may have ready ones that the cache lacks. With no pod to scale
-    // a sample up by, the activator's figure is complete for as long as it stays in the path.
-    const podsAreDue = ready < replicas && (ready > 0 || !proxied);
-    this.#dueSince = podsAreDue ? (this.#dueSince ?? now) : undefined;
+    if (this.#unconfirmed && ready > this.#lastReady) this.#foundAt = now;
+    this.#lastReady = ready;
+    // With fewer ready pods than replicas, the cache may lack some. That does not matter while no pod
+    // is ready and the activator is in the path, because its reports then cover all the load.
+    const podsMissing = ready < replicas && (ready > 0 || !proxied);
+    this.#missingSince = podsMissing ? (this.#missingSince ?? now) : undefined;
     this.#unconfirmed =
-      this.#dueSince !== undefined &&
-      now - Math.max(this.#dueSince, this.#kind.pods.confirm()) > UNCONFIRMED_MS;
+      this.#missingSince !== undefined &&
+      now - Math.max(this.#missingSince, this.#kind.pods.confirm()) > UNCONFIRMED_MS;
 
-    // The low readings stay in the window after the hidden pods have turned up.
+    // After missing pods appear, the low readings stay in the stable window until it has passed.
     const stale = !this.#kind.live || this.#unconfirmed || now < this.#foundAt + windowMs;
     this.#hold = stale ? (this.#hold ?? { endsAt: now + MAX_HOLD_MS, expired: false }) : undefined;
     if (!this.#hold || this.#hold.expired) return false;

@@ -124,7 +124,7 @@ export class Workload implements AdoptedWorkload<Objects>, ScrapeTarget {
 
   onRound(round: Round): void {
     const at = this.#deps.clock.now();
-    // Where activator reports cover the load, pods are scraped only in case, and may be unreachable.
+    // Where activator reports cover the load, scrapes are only a fallback, and may fail.
     if (this.settings.scraped || !this.plan?.sizing?.fresh) this.scrapeHealth.note(round, at);
     else this.scrapeHealth.clear();
     const sample: Sample = round.ok

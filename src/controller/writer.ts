@@ -9,17 +9,18 @@ import type { Urgency, Write } from './kind.ts';
 import type { Workload } from './workload.ts';
 
 // Most urgent first, with how many writes may be running when one of that urgency starts.
+// Tests: writing.test.ts "slow writes of one urgency leave room".
 const SCALING_SLOTS = { wake: 32, up: 24, routing: 16, down: 12, create: 12, routine: 8 };
 const STATUS_SLOTS = { status: 8, low: 4, lowest: 2 };
 const SCALING_ORDER: readonly string[] = Object.keys(SCALING_SLOTS);
 const STATUS_ORDER: readonly string[] = Object.keys(STATUS_SLOTS);
-// No Retry-After may stop a workload's writes for longer.
-const MAX_RETRY_AFTER_MS = 30_000;
-// After more wake-ups than can be sent at once, the API server is busy creating their pods.
-const STATUS_PAUSE_MS = 2000;
+// The longest that a Retry-After may delay a write.
+const MAX_RETRY_AFTER_MS = 30_000; // Test: refusals.test.ts "a Retry-After of an hour"
+// Status writes pause this long after wake-ups had to queue, while the API server creates their pods.
+const STATUS_PAUSE_MS = 2000; // Test: writing.test.ts "a storm of wake-ups"
 
 export interface WriterOptions {
-  /** Every kind of write but the scale. */
+  /** Every `Write.kind` except `scale`. */
   readonly kinds: readonly string[];
   writeSignal(key: string): AbortSignal | undefined;
   /** The workload, with a plan that has seen every sample and change so far. */
@@ -50,12 +51,12 @@ export class Writer {
     this.#kinds = [...new Set(['scale', ...options.kinds])];
     this.#scaling = new KeyedQueue(runtime, {
       slots: Object.values(SCALING_SLOTS),
-      backoff: { firstMs: 200, maxMs: 10_000 },
+      backoff: { firstMs: 200, maxMs: 10_000 }, // Test: writing.test.ts "sees few attempts"
       work: (job) => this.#work(job).finally(() => this.#afterScaling()),
     });
     this.#status = new KeyedQueue(runtime, {
       slots: Object.values(STATUS_SLOTS),
-      backoff: { firstMs: 500, maxMs: 30_000 },
+      backoff: { firstMs: 500, maxMs: 30_000 }, // Test: writing.test.ts "in a hot loop"
       work: (job) => this.#work(job),
       // While wake-ups wait, the API server's time is better spent on them.
       isPaused: () => this.#statusPause !== undefined || this.#wakesWaiting,
@@ -88,13 +89,13 @@ export class Writer {
     return Math.min(this.#scaling.busySince ?? Infinity, this.#status.busySince ?? Infinity);
   }
 
-  /** A job is only a name. What it sends is looked up when it starts. */
+  /** A job holds only a kind and a key. Its write is looked up when it starts. */
   queue({ key, writes }: Workload): void {
     for (const { kind, urgency } of writes) {
       const job = `${kind} ${key}`;
       if (isStatus(urgency)) this.#status.add(job, STATUS_ORDER.indexOf(urgency));
       else this.#scaling.add(job, SCALING_ORDER.indexOf(urgency));
-      // A request is waiting, so the rest must not compete. The write brings another reconcile.
+      // A wake-up goes alone. Its result causes a reconcile, which queues the other writes.
       if (urgency === 'wake' && this.#scaling.isUntried(job)) return;
     }
   }

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { ScaleConflict } from '../../src/controller/scale-conflict.ts';
 import type { Revision } from '../../src/sandbox/cluster/revision.ts';
 import { deploymentView } from '../../src/kube/views.ts';
 import type { World } from '../support/world.ts';
@@ -117,4 +118,14 @@ test.each([
   [[owning('x'.repeat(5000))], 'x'.repeat(128)],
 ])('the field manager is read as untrusted text: case %#', (managedFields, name) => {
   expect(deploymentView({ metadata: { name: 'a', managedFields } }).scaledBy).toBe(name);
+});
+
+test('the wait stops growing at 15 s', () => {
+  const conflict = new ScaleConflict();
+  for (let i = 0; i < 20; i++) {
+    conflict.onSending(4, 5, 0);
+    conflict.onApplied();
+    conflict.observe(4, 0);
+  }
+  expect([14_999, 15_000].map((now) => conflict.mustWait(4, 5, now))).toEqual([true, false]);
 });

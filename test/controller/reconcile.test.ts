@@ -157,3 +157,16 @@ test.each(['timers', 'input'] as const)(
     expect(await world.until(() => shop.replicas === 2)).toBeLessThan(8000);
   },
 );
+
+test('a wait ends on time although no sample or watch event comes', async () => {
+  const { world } = await running(0);
+  world.cluster.podStartMs = 1e9;
+  const [early, late] = ['21s', '24s'].map((deadline) =>
+    world.add(`app${deadline}-00001`, {
+      annotations: { 'serving.knative.dev/progress-deadline': deadline },
+    }),
+  );
+  await world.until(() => early!.condition('Active') === 'False');
+  const gapMs = await world.until(() => late!.condition('Active') === 'False');
+  expect(Math.abs(gapMs - 3000)).toBeLessThanOrEqual(1000);
+});

@@ -92,3 +92,13 @@ test('a broken watch on Metrics keeps no pod', async () => {
   shop.demand = 0;
   expect(await world.until(() => shop.replicas === 0)).toBeLessThan(MINUTE);
 });
+
+test('a Retry-After of an hour delays a write by half a minute', async () => {
+  const { world, shop } = await running(1);
+  let refusals = 0;
+  world.api.fault = (call) =>
+    isScale(call) && refusals++ === 0 ? { status: 429, retryAfterMs: 60 * MINUTE } : undefined;
+  shop.demand = 33;
+  await world.until(() => refusals > 0);
+  expect(await world.until(() => shop.replicas > 1)).toBeLessThan(31_000);
+});

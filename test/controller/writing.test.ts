@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { QUICK, World } from '../support/world.ts';
 import { DIRECT, eventsOf, MINUTE, running, statusOf } from './support.ts';
 
@@ -151,4 +151,29 @@ test('status waits until a storm of wake-ups has passed, and then catches up', a
   expect(apps.every((app) => app.replicas === 1)).toBe(true);
   expect(world.writesSince(start).filter((call) => call.subresource === 'status')).toEqual([]);
   await world.until(() => apps.every((app) => world.settled(app, 1)), 5000);
+});
+
+describe('slow writes of one urgency leave room', () => {
+  test('for a wake-up behind scale-ups', async () => {
+    const { world, shop } = await running(0);
+    const apps = Array.from({ length: 40 }, (_, i) => world.add(`app${i}-00001`, { demand: 5 }));
+    await world.until(() => apps.every((app) => world.settled(app, 1)));
+    world.api.fault = ({ subresource, key }) =>
+      subresource === 'scale' && key !== shop.deploymentKey ? { delayMs: MINUTE } : undefined;
+    for (const app of apps) app.demand = 33;
+    await world.advance(5000);
+    shop.demand = 1;
+    await world.advance(10);
+    expect(shop.replicas).toBe(1);
+  });
+
+  test("for a PodAutoscaler's status behind Metrics", async () => {
+    const { world, shop } = await running(1);
+    world.api.fault = ({ resource, method }) =>
+      resource === 'metrics' && method === 'POST' ? { delayMs: MINUTE } : undefined;
+    for (let i = 0; i < 20; i++) world.add(`app${i}-00001`);
+    await world.advance(5000);
+    shop.demand = 33;
+    expect(await world.until(() => statusOf(shop).desiredScale > 1)).toBeLessThan(5000);
+  });
 });

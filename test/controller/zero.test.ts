@@ -163,3 +163,14 @@ test('a new revision whose Deployment is at zero gets its initial scale', async 
   await world.advance(10_000);
   expect(shop.condition('ScaleTargetInitialized')).toBe('True');
 });
+
+test('probes that fail at first get no Event', async () => {
+  const { world, replica, shop } = await running(1, { annotations: DIRECT });
+  shop.routingStuck = true;
+  shop.demand = 0;
+  const failures = () => replica.runtime.metrics.value('tidegate_activator_probes_total', 'failed');
+  await world.until(() => failures() === 2);
+  shop.routingStuck = false;
+  await world.until(() => shop.replicas === 0);
+  expect(eventsOf(world, 'ActivatorNotInPath')).toEqual([]);
+});

@@ -13,7 +13,7 @@ import type { Observed } from './status.ts';
 
 const REVISION_LABEL = 'serving.knative.dev/revision';
 // Knative puts this label on a revision's Deployment and pods, and on no other workload.
-const OF_A_REVISION = 'serving.knative.dev/revisionUID';
+const REVISION_SELECTOR = 'serving.knative.dev/revisionUID';
 
 export interface KnativeObjects extends Objects {
   readonly subject: PodAutoscalerView;
@@ -28,34 +28,36 @@ const targetKey = (pa: PodAutoscalerView): string => `${pa.namespace}/${pa.targe
 const podsKey = (pa: PodAutoscalerView): string =>
   `${pa.namespace}/${pa.labels[REVISION_LABEL] ?? pa.name}`;
 
-/** From the key of a Deployment or of a group of pods to the PodAutoscalers that use it. */
+/** Maps the key of a Deployment, or of a group of pods, to the PodAutoscalers that refer to it. */
 class AutoscalerIndex {
-  readonly #users = new Map<string, readonly string[]>();
-  readonly #used: (pa: PodAutoscalerView) => string;
+  readonly #autoscalers = new Map<string, readonly string[]>();
+  readonly #indexKeyOf: (pa: PodAutoscalerView) => string;
 
-  constructor(used: (pa: PodAutoscalerView) => string) {
-    this.#used = used;
+  constructor(indexKeyOf: (pa: PodAutoscalerView) => string) {
+    this.#indexKeyOf = indexKeyOf;
   }
 
   of(key: string): readonly string[] {
-    return this.#users.get(key) ?? [];
+    return this.#autoscalers.get(key) ?? [];
   }
 
   update(next?: PodAutoscalerView, previous?: PodAutoscalerView): void {
     if (previous) {
-      const used = this.#used(previous);
-      const rest = this.of(used).filter((user) => user !== keyOf(previous));
-      if (rest.length > 0) this.#users.set(used, rest);
-      else this.#users.delete(used);
+      const indexKey = this.#indexKeyOf(previous);
+      const rest = this.of(indexKey).filter((key) => key !== keyOf(previous));
+      if (rest.length > 0) this.#autoscalers.set(indexKey, rest);
+      else this.#autoscalers.delete(indexKey);
     }
-    if (next) this.#users.set(this.#used(next), this.of(this.#used(next)).concat(keyOf(next)));
+    if (!next) return;
+    const indexKey = this.#indexKeyOf(next);
+    this.#autoscalers.set(indexKey, this.of(indexKey).concat(keyOf(next)));
   }
 }
 
-/** Our copy of the cluster. Every change becomes the key of the revision that it concerns. */
+/** The informers for revisions. `onChange` gets the key of each revision that a change affects. */
 export class Caches {
   readonly autoscalers: Informer<PodAutoscalerView>;
-  readonly services: Informer<SksView>;
+  readonly sks: Informer<SksView>;
   readonly metrics: Informer<MetricView>;
   readonly deployments: Informer<DeploymentView>;
   readonly pods: Informer<PodView>;
@@ -77,11 +79,11 @@ export class Caches {
       },
     });
     const resource = SERVERLESS_SERVICES;
-    this.services = new Informer(runtime, api, { resource, onChange: changed });
+    this.sks = new Informer(runtime, api, { resource, onChange: changed });
     this.metrics = new Informer(runtime, api, { resource: METRICS, onChange: changed });
     this.deployments = new Informer(runtime, api, {
       resource: DEPLOYMENTS,
-      labelSelector: OF_A_REVISION,
+      labelSelector: REVISION_SELECTOR,
       onChange(next, previous) {
         const deployment = next ?? previous;
         if (deployment) for (const key of byTarget.of(keyOf(deployment))) onChange(key);
@@ -89,7 +91,7 @@ export class Caches {
     });
     this.pods = new Informer(runtime, api, {
       resource: { ...PODS, view: (raw) => podView(raw, REVISION_LABEL) },
-      labelSelector: OF_A_REVISION,
+      labelSelector: REVISION_SELECTOR,
       onChange: (next, previous) => {
         this.#podIndex.update(next, previous);
         for (const pod of [next, previous]) {
@@ -97,11 +99,11 @@ export class Caches {
         }
       },
     });
-    this.all = [this.autoscalers, this.services, this.metrics, this.deployments, this.pods];
+    this.all = [this.autoscalers, this.sks, this.metrics, this.deployments, this.pods];
   }
 
   get live(): boolean {
-    // No count is decided from a Metric.
+    // Metrics are only written, so a broken watch on them affects no decision.
     return this.all.every((informer) => informer.live || informer === this.metrics);
   }
 
@@ -114,7 +116,7 @@ export class Caches {
   find(key: string): KnativeObjects | undefined {
     const pa = this.autoscalers.get(key);
     if (!pa || pa.deleting || !isOurClass(pa.annotations)) return undefined;
-    const [sks, metric] = [this.services.get(key), this.metrics.get(key)];
+    const [sks, metric] = [this.sks.get(key), this.metrics.get(key)];
     let foreign: KnativeObjects['foreign'];
     if (sks && sks.owner !== pa.uid) foreign = 'ServerlessService';
     else if (metric && metric.owner !== pa.uid) foreign = 'Metric';

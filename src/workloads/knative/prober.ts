@@ -5,10 +5,12 @@ import type { LabelledCounter } from '../../runtime/metrics.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
 import type { KnativeWorkload } from './caches.ts';
 
+// Probes at once, each on a connection of its own.
 const MAX_IN_FLIGHT = 32;
+// An activator answers a probe itself, without waiting for a pod.
 const DEADLINE_MS = 3000;
-// The first probes may fail while a new route spreads, so only later failures are reported.
-const REPORT_AFTER_MS = 10_000;
+// Probes fail until the change of endpoints reaches every node, so only later failures are reported.
+const REPORT_AFTER_MS = 10_000; // Test: zero.test.ts "probes that fail at first"
 
 /** Asks, for each revision that is about to lose its last pod, whether the activator answers. */
 export class Prober {
@@ -28,7 +30,7 @@ export class Prober {
     this.#onPassed = onPassed;
     this.#queue = new KeyedQueue(runtime, {
       slots: [MAX_IN_FLIGHT],
-      backoff: { firstMs: 1000, maxMs: 4000 },
+      backoff: { firstMs: 1000, maxMs: 4000 }, // Test: zero.test.ts "while the probe fails"
       work: (workload) => this.#probe(workload),
     });
     this.#outcomes = runtime.metrics.counterBy({

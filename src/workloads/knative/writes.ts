@@ -31,12 +31,12 @@ export function sksSpec(
   const value = { mode, numActivators, objectRef: pa.target, protocolType: pa.protocolType };
   if (isDeepStrictEqual(value, sks?.spec)) return undefined;
   // Someone is waiting for a revision that was created just now, so it goes before inherited ones.
-  const usual = sks || inherited ? 'routine' : 'create';
+  const otherwise = sks || inherited ? 'routine' : 'create';
   return {
     kind: 'sks',
-    urgency: sks && sks.spec.mode !== mode ? 'routing' : usual,
+    urgency: sks && sks.spec.mode !== mode ? 'routing' : otherwise,
     value,
-    send: sendSpec({ api, cache: caches.services }, pa, sks, value),
+    send: sendSpec({ api, cache: caches.sks }, pa, sks, value),
   };
 }
 

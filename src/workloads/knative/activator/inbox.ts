@@ -3,17 +3,18 @@ import type { Clock, Timer } from '../../../runtime/clock.ts';
 import type { Counter } from '../../../runtime/metrics.ts';
 import type { Runtime } from '../../../runtime/runtime.ts';
 
-// Reports that waited in a socket are read back to back, or 10 ms apart if a replica forwards them.
-const QUIET_MS = 20;
-// Many activators may never leave such a pause.
-const MAX_WAIT_MS = 250;
-// One message's worth. Past it, what has been collected is passed on at once.
+// Flush after this long without a report. Reports that waited in a socket arrive back to back, or
+// 10 ms apart if a replica forwards them.
+const QUIET_MS = 20; // Test: inbox.test.ts "reports that never pause"
+// With many activators there may be no such pause, so flush after this long at the latest.
+const MAX_WAIT_MS = 250; // Test: inbox.test.ts "reports that never pause"
+// About as many reports as the largest message holds. Past this, flush at once.
 const MAX_REPORTS = 50_000;
 
 /**
- * Keeps reports until the sockets are drained, and passes on only each activator's newest.
- * Activators do not stamp reports, so after a stall of this process or of the network, the only
- * sign that one is old is the next one right behind it.
+ * Buffers reports until the sockets are drained, and delivers only each activator's newest for each
+ * revision. Activators send no timestamp, so after a stall of this process or of the network, a
+ * report is known to be old only because a newer one follows it at once.
  */
 export class ReportInbox {
   readonly #clock: Clock;
@@ -40,7 +41,8 @@ export class ReportInbox {
       if (waiting && waiting.stat.timestamp > message.stat.timestamp) {
         this.#superseded.add();
       } else if (isPlaceholder(message.stat)) {
-        // A placeholder may be a wake-up, and is recognised by the zero before it.
+        // A placeholder may be a wake-up, so it does not wait. The idle report before it goes too:
+        // without that, the placeholder would pass for a measured load of 1.
         this.#newest.delete(source);
         if (waiting && isIdle(waiting.stat)) urgent.push(waiting);
         else if (waiting) this.#superseded.add();

@@ -7,12 +7,12 @@ export type StatFault = (typeof STAT_FAULTS)[number];
 const MAX_NAME_LENGTH = 253;
 // The clock of a forwarding replica may be a little ahead of ours.
 const MAX_SKEW_SECONDS = 5;
-// A stock replica retries forwarding without end. After a default window the news is worthless.
+// Knative's autoscaler retries forwarding for ever. A Stat older than the default window is useless.
 const MAX_AGE_SECONDS = 60;
 
 const isName = (text: string): boolean => text !== '' && text.length <= MAX_NAME_LENGTH;
 
-/** The message, stamped with a second that is not in the future, or why it is dropped. */
+/** Validates a Stat and sets its timestamp, never in the future. Returns the fault if it is invalid. */
 export function admit(message: StatMessage, now: number): StatMessage | StatFault {
   const { namespace, name, stat } = message;
   if (!isName(namespace) || !isName(name) || stat.podName.length > MAX_NAME_LENGTH) {
@@ -22,8 +22,8 @@ export function admit(message: StatMessage, now: number): StatMessage | StatFaul
   const stamp = stat.timestamp || second;
   if (stamp > second + MAX_SKEW_SECONDS) return 'future';
   if (stamp < second - MAX_AGE_SECONDS) return 'too-old';
-  // An activator deducts a revision's first request from its next report. If that report is cut
-  // before the request has been counted, the count is -1.
+  // An activator deducts a revision's first request from its next report. If that report is made
+  // before the request has been counted, its count is -1.
   const requests = stat.requests === -1 ? 0 : stat.requests;
   const stamped = { ...stat, requests, timestamp: Math.min(stamp, second) };
   return isPlausible(stamped) ? { namespace, name, stat: stamped } : 'bad-number';

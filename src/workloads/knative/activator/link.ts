@@ -5,16 +5,12 @@ import type { Clock, Timer } from '../../../runtime/clock.ts';
 export const LINK_FAULTS = ['throttled', 'too-large', 'protocol', 'not-reading', 'dead'] as const;
 export type LinkFault = (typeof LINK_FAULTS)[number];
 
-export interface Allowance {
-  readonly bytes: number;
-  /** Messages, pings and pongs. */
-  readonly frames: number;
-  readonly stats: number;
-}
+/** `frames` counts messages, pings and pongs. */
+type Usage = Record<'bytes' | 'frames' | 'stats', number>;
 
-export interface LinkOwner {
+export interface LinkOptions {
   readonly clock: Clock;
-  readonly perSecond: Allowance;
+  readonly perSecond: Readonly<Usage>;
   /** Returns the number of Stats in the message. */
   onMessage(data: Buffer, isBinary: boolean): number;
   /** The bytes held for an unfinished message changed by this much. */
@@ -23,97 +19,98 @@ export interface LinkOwner {
   onClose(link: Link): void;
 }
 
-// All we ever send is pings and pongs, so this much unsent means that nobody reads them.
+// All we ever send is pings and pongs, so this much unsent means that the peer is not reading.
 const MAX_UNSENT_BYTES = 64 * 1024;
+// From RFC 6455: the header of a masked ping or pong, and the close code for a restart.
 const CONTROL_HEADER_BYTES = 6;
 const SERVICE_RESTART = 1012;
 
 /** One WebSocket from an activator or another replica. */
 export class Link {
   readonly #socket: WebSocket;
-  readonly #owner: LinkOwner;
+  readonly #options: LinkOptions;
   #used = { since: -Infinity, bytes: 0, frames: 0, stats: 0 };
   #resume: Timer | undefined;
   #buffered = 0;
   #silentChecks = 0;
 
-  constructor(socket: WebSocket, owner: LinkOwner) {
+  constructor(socket: WebSocket, options: LinkOptions) {
     this.#socket = socket;
-    this.#owner = owner;
+    this.#options = options;
   }
 
   get buffered(): number {
     return this.#buffered;
   }
 
-  start(wire: Duplex): void {
+  start(tcp: Duplex): void {
     const socket = this.#socket;
-    const control = (data: Buffer): void => {
+    const onControlFrame = (data: Buffer): void => {
       this.#setBuffered(Math.max(0, this.#buffered - data.length - CONTROL_HEADER_BYTES));
-      this.#spend('frames', 1);
+      this.#countUsage('frames', 1);
     };
-    wire.prependListener('data', (chunk: Buffer) => {
+    tcp.prependListener('data', (chunk: Buffer) => {
       this.#silentChecks = 0;
-      this.#spend('bytes', chunk.length);
+      this.#countUsage('bytes', chunk.length);
       this.#setBuffered(this.#buffered + chunk.length);
     });
-    socket.on('pong', control).on('ping', (data) => {
-      control(data);
+    socket.on('pong', onControlFrame).on('ping', (data) => {
+      onControlFrame(data);
       if (socket.bufferedAmount > MAX_UNSENT_BYTES) this.#fail('not-reading');
       else socket.pong(data);
     });
     socket.on('message', (data: Buffer, isBinary) => {
       this.#setBuffered(0);
-      this.#spend('frames', 1);
-      this.#spend('stats', this.#owner.onMessage(data, isBinary));
+      this.#countUsage('frames', 1);
+      this.#countUsage('stats', this.#options.onMessage(data, isBinary));
     });
     // ws has already sent the close frame that says why.
     socket.on('error', (error: NodeJS.ErrnoException) => {
       const tooLarge = error.code === 'WS_ERR_UNSUPPORTED_MESSAGE_LENGTH';
-      this.#owner.onFault(tooLarge ? 'too-large' : 'protocol');
+      this.#options.onFault(tooLarge ? 'too-large' : 'protocol');
     });
     socket.on('close', () => {
       this.#resume?.cancel();
       this.#setBuffered(0);
-      this.#owner.onClose(this);
+      this.#options.onClose(this);
     });
   }
 
-  /** Called periodically: a peer that was silent for one period is pinged, after two it is cut. */
+  /** Called periodically: pings a peer after one silent period, and disconnects it after two. */
   check(): void {
     if (this.#silentChecks === 1) this.#socket.ping();
     if (this.#silentChecks++ === 2) this.#fail('dead');
   }
 
   /** Tells the peer to reconnect at once. */
-  sayGoodbye(): void {
+  closeForRestart(): void {
     this.#socket.close(SERVICE_RESTART, 'Restarting');
   }
 
-  cut(): void {
+  terminate(): void {
     this.#socket.terminate();
     this.#setBuffered(0);
   }
 
   #fail(fault: LinkFault): void {
-    if (this.#socket.readyState === this.#socket.OPEN) this.#owner.onFault(fault);
-    this.cut();
+    if (this.#socket.readyState === this.#socket.OPEN) this.#options.onFault(fault);
+    this.terminate();
   }
 
   #setBuffered(bytes: number): void {
     const change = bytes - this.#buffered;
     this.#buffered = bytes;
-    this.#owner.onBuffered(change);
+    this.#options.onBuffered(change);
   }
 
-  /** Past its allowance a peer is not read until its second is over. Nothing is lost. */
-  #spend(kind: keyof Allowance, amount: number): void {
-    const { clock, perSecond } = this.#owner;
+  /** Past a rate limit, reading pauses until the current second ends. Nothing is lost. */
+  #countUsage(kind: keyof Usage, amount: number): void {
+    const { clock, perSecond } = this.#options;
     const now = clock.now();
     if (now >= this.#used.since + 1000) this.#used = { since: now, bytes: 0, frames: 0, stats: 0 };
     this.#used[kind] += amount;
     if (this.#used[kind] <= perSecond[kind] || this.#resume) return;
-    this.#owner.onFault('throttled');
+    this.#options.onFault('throttled');
     this.#socket.pause();
     this.#resume = clock.after(this.#used.since + 1000 - now, () => {
       this.#resume = undefined;

@@ -25,7 +25,7 @@ export interface ProbeOptions {
   readonly ports: Readonly<Record<ProbeTarget['protocol'], number>>;
 }
 
-// Enough of a wrong answer to tell who gave it.
+// In characters: enough of an unexpected body to tell which server sent it.
 const MAX_BODY_LENGTH = 100;
 
 const failed = (message: string): ProbeResult => ({ passed: false, message });
@@ -74,7 +74,7 @@ async function fetchProbe(
     port,
     path: '/healthz',
     headers: { host, 'k-network-probe': 'activator', 'user-agent': 'Knative-Autoscaling-Probe' },
-    // A kept connection would stay with the endpoint it first reached.
+    // A keep-alive connection would stay with the endpoint it first reached.
     agent: false,
     signal,
   });

@@ -9,7 +9,7 @@ import { messageOf } from '../../../runtime/log.ts';
 import type { Counter, LabelledCounter } from '../../../runtime/metrics.ts';
 import type { Runtime } from '../../../runtime/runtime.ts';
 import { admit, STAT_FAULTS } from './intake.ts';
-import { Link, LINK_FAULTS, type LinkOwner } from './link.ts';
+import { Link, LINK_FAULTS, type LinkOptions } from './link.ts';
 
 const MIB = 2 ** 20;
 
@@ -20,22 +20,24 @@ export const STATS_LIMITS = {
   links: 1000,
   // Unfinished messages of all links together.
   bufferedBytes: 64 * MIB,
-  // For each link. In a storm of wake-ups every revision gets a message of its own.
+  // For each link. When many revisions wake at once, every revision gets a message of its own.
   perSecond: { bytes: 8 * MIB, frames: 10_000, stats: 100_000 },
 };
 
 export interface StatsServerOptions {
   readonly health: Health;
   holdsBucket(name: string): boolean;
-  /** Checked and stamped. */
+  /** Gets only valid Stats, each with a timestamp. */
   onStats(messages: StatMessage[]): void;
   readonly limits?: typeof STATS_LIMITS;
 }
 
 // Activators ping every 3.3 s, so a live one is never silent for this long.
 const CHECK_PERIOD_MS = 15_000;
+// For a client that connects and then sends no whole request.
 const REQUEST_TIMEOUT_MS = 10_000;
-const GOODBYE_MS = 1000;
+// How long peers get to answer our close frame. All of shutdown has 5 s.
+const CLOSE_TIMEOUT_MS = 1000;
 
 const DROPS = ['text', 'undecodable', ...STAT_FAULTS] as const;
 const FAULTS = [...LINK_FAULTS, 'too-many', 'buffer-full', 'wrong-door', 'cross-origin'] as const;
@@ -53,7 +55,7 @@ export class StatsServer {
   readonly #options: StatsServerOptions;
   readonly #limits: typeof STATS_LIMITS;
   readonly #http: Server;
-  readonly #upgrader: WebSocketServer;
+  readonly #webSockets: WebSocketServer;
   readonly #links = new Set<Link>();
   readonly #received: Counter;
   readonly #dropped: LabelledCounter<(typeof DROPS)[number]>;
@@ -86,13 +88,13 @@ export class StatsServer {
       { name: 'tidegate_stats_links', help: 'Open WebSockets from activators and other replicas.' },
       () => this.connections,
     );
-    this.#upgrader = new WebSocketServer({
+    this.#webSockets = new WebSocketServer({
       noServer: true,
       clientTracking: false,
-      // ws would cut a peer that does not read its pongs without telling us.
+      // ws would disconnect a peer that does not read its pongs without telling us.
       autoPong: false,
       maxPayload: this.#limits.messageBytes,
-      // One message a turn, so that a flood on one link cannot hold up the others' pongs.
+      // One message per event loop turn, so that a flood on one link cannot hold up the others' pongs.
       allowSynchronousEvents: false,
     });
     this.#http = this.#createServer();
@@ -112,14 +114,14 @@ export class StatsServer {
 
   async close(): Promise<void> {
     const closed = new Promise((resolve) => this.#http.close(resolve));
-    this.#upgrader.close();
+    this.#webSockets.close();
     this.#http.closeAllConnections();
-    for (const link of this.#links) link.sayGoodbye();
-    const patience = this.#runtime.clock.after(GOODBYE_MS, () => {
-      for (const link of this.#links) link.cut();
+    for (const link of this.#links) link.closeForRestart();
+    const deadline = this.#runtime.clock.after(CLOSE_TIMEOUT_MS, () => {
+      for (const link of this.#links) link.terminate();
     });
     await closed;
-    patience.cancel();
+    deadline.cancel();
   }
 
   #createServer(): Server {
@@ -128,42 +130,42 @@ export class StatsServer {
     const server = createServer(timeouts, (request, response) => {
       if (answerHealth(request, response, health)) return;
       if (isKubeletProbe(request)) response.writeHead(health.alive() ? 200 : 503).end();
-      else if (this.#isWrongDoor(request)) response.end();
+      else if (this.#isForOtherBucket(request)) response.end();
       else response.writeHead(400).end('This port takes WebSockets from Knative activators.\n');
     });
     server.timeout = REQUEST_TIMEOUT_MS;
     // Leaves room for probes when every link is taken.
     server.maxConnections = this.#limits.links + 1000;
     server.on('drop', () => this.#fault('too-many'));
-    return server.on('upgrade', (request, wire, head) => this.#upgrade(request, wire, head));
+    return server.on('upgrade', (request, tcp, head) => this.#upgrade(request, tcp, head));
   }
 
-  #isWrongDoor({ headers: { host = '' } }: IncomingMessage): boolean {
+  #isForOtherBucket({ headers: { host = '' } }: IncomingMessage): boolean {
     if (!host.startsWith('autoscaler-bucket')) return false;
     return !this.#options.holdsBucket(host.replace(/[.:].*/, ''));
   }
 
-  #upgrade(request: IncomingMessage, wire: Duplex, head: Buffer): void {
+  #upgrade(request: IncomingMessage, tcp: Duplex, head: Buffer): void {
     const refuse = (status: number, fault: (typeof FAULTS)[number]): void => {
       this.#fault(fault);
       const line = `HTTP/1.1 ${status} ${STATUS_CODES[status]}`;
-      wire.on('error', () => wire.destroy());
-      wire.end(`${line}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n`, () => wire.destroy());
+      tcp.on('error', () => tcp.destroy());
+      tcp.end(`${line}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n`, () => tcp.destroy());
     };
-    if (this.#isWrongDoor(request)) return refuse(200, 'wrong-door');
+    if (this.#isForOtherBucket(request)) return refuse(200, 'wrong-door');
     if (isCrossOrigin(request)) return refuse(403, 'cross-origin');
     if (this.#links.size >= this.#limits.links) return refuse(503, 'too-many');
-    this.#upgrader.handleUpgrade(request, wire, head, (socket) => {
-      const link = new Link(socket, this.#linkOwner());
+    this.#webSockets.handleUpgrade(request, tcp, head, (socket) => {
+      const link = new Link(socket, this.#linkOptions());
       this.#links.add(link);
-      link.start(wire);
+      link.start(tcp);
       this.#checks ??= every(this.#runtime.clock, CHECK_PERIOD_MS, () => {
         for (const each of this.#links) each.check();
       });
     });
   }
 
-  #linkOwner(): LinkOwner {
+  #linkOptions(): LinkOptions {
     return {
       clock: this.#runtime.clock,
       perSecond: this.#limits.perSecond,
@@ -173,7 +175,7 @@ export class StatsServer {
         this.#bufferedBytes += change;
         if (change <= 0 || this.#bufferedBytes <= this.#limits.bufferedBytes) return;
         this.#fault('buffer-full');
-        [...this.#links].reduce((a, b) => (b.buffered > a.buffered ? b : a)).cut();
+        [...this.#links].reduce((a, b) => (b.buffered > a.buffered ? b : a)).terminate();
       },
       onClose: (link) => {
         this.#links.delete(link);
@@ -201,7 +203,7 @@ export class StatsServer {
     try {
       if (messages.length > 0) this.#options.onStats(messages);
     } catch (error) {
-      // Losing the link would take the activator, and its traffic, down too.
+      // An activator without this connection fails its own health check, so it must stay open.
       this.#runtime.log.failure('handling Stats failed', 'stats', { cause: messageOf(error) });
     }
     return decoded.length;
@@ -214,7 +216,7 @@ export class StatsServer {
 
   #fault(fault: (typeof FAULTS)[number]): void {
     this.#faults.add(fault);
-    // Knocking at the wrong door is routine while a bucket changes hands.
+    // A request for a bucket that we do not hold is routine while its Lease changes holder.
     if (fault === 'wrong-door') return;
     this.#runtime.log.failure('limited a connection to the stats port', fault);
   }

@@ -24,12 +24,8 @@ export class DirtySet {
   /** Visits the key now, if it is waiting. */
   flush(key: string): void {
     const { urgent, single, bulk } = this.#keys;
-    const [wasUrgent, wasSingle, inBulk] = [
-      urgent.delete(key),
-      single.delete(key),
-      bulk.delete(key),
-    ];
-    if (wasUrgent || wasSingle || inBulk) this.#visit(key, inBulk);
+    const waitingIn = [urgent, single, bulk].filter((keys) => keys.delete(key));
+    if (waitingIn.length > 0) this.#visit(key, waitingIn.includes(bulk));
   }
 
   add(key: string, priority: 'urgent' | 'single' | 'bulk'): void {

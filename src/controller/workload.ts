@@ -60,18 +60,16 @@ export class Workload implements AdoptedWorkload<Objects>, ScrapeTarget {
     config: ClusterConfig,
     inherited: boolean,
   ) {
+    const { subject } = objects;
     this.#deps = deps;
     this.#config = config;
-    this.key = keyOf(objects.subject);
+    this.key = keyOf(subject);
     this.kind = kind;
     this.inherited = inherited;
     this.objects = objects;
     this.history = new History(deps.clock.now());
     this.#staleHold = new StaleHold(kind, deps.expiredStaleHolds);
-    ({ settings: this.settings, problems: this.problems } = resolveRevision(
-      config,
-      objects.subject,
-    ));
+    ({ settings: this.settings, problems: this.problems } = resolveRevision(config, subject));
     this.adapter = kind.adopt(this);
   }
 

@@ -1,5 +1,6 @@
 import { type BackoffRange, backoffMs } from './backoff.ts';
 import type { Timer } from './clock.ts';
+import { coalesce } from './coalesce.ts';
 import { messageOf } from './log.ts';
 import type { Runtime } from './runtime.ts';
 
@@ -32,7 +33,6 @@ export class KeyedQueue<K> {
   readonly #entries = new Map<K, Entry>();
   readonly #waiting: Set<K>[];
   readonly #running = new Map<Promise<void>, number>();
-  #wakeQueued = false;
   #stopped = false;
 
   constructor(runtime: Runtime, options: QueueOptions<K>) {
@@ -90,14 +90,7 @@ export class KeyedQueue<K> {
   }
 
   /** Starts jobs once the current batch of `add` calls is over, so that priorities apply to it. */
-  wake(): void {
-    if (this.#wakeQueued) return;
-    this.#wakeQueued = true;
-    queueMicrotask(() => {
-      this.#wakeQueued = false;
-      this.#startJobs();
-    });
-  }
+  readonly wake = coalesce(() => this.#startJobs());
 
   /** Starts nothing more, and resolves when the running jobs have ended. */
   async stop(): Promise<void> {

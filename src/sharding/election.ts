@@ -2,6 +2,7 @@ import { once, setMaxListeners } from 'node:events';
 import type { KubeApi } from '../kube/api.ts';
 import { Informer } from '../kube/informer.ts';
 import { Alarm } from '../runtime/alarm.ts';
+import { coalesce } from '../runtime/coalesce.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { fairShare, RebalanceTimer } from './balance.ts';
 import { Elector, type LeaseEvent } from './elector.ts';
@@ -53,7 +54,7 @@ export class Election {
   readonly #yielded = new Set<Elector>();
   #listDeadline = Infinity;
   readonly #alarm: Alarm;
-  #reconcileQueued = false;
+  readonly #queueReconcile = coalesce(() => this.#reconcile());
 
   constructor(runtime: Runtime, options: ElectionOptions) {
     const { api, namespace, holder, buckets, timing } = options;
@@ -109,18 +110,10 @@ export class Election {
     else this.electors.find((elector) => elector.name === name)?.observe(next, previous);
   }
 
-  #queueReconcile(): void {
-    if (this.#reconcileQueued) return;
-    this.#reconcileQueued = true;
-    queueMicrotask(() => {
-      this.#reconcileQueued = false;
-      if (!this.#electionAbort.signal.aborted) this.#reconcile();
-    });
-  }
-
   #reconcile(): void {
     const now = this.#runtime.clock.now();
     const { signal } = this.#electionAbort;
+    if (signal.aborted) return;
     const self = this.#options.holder;
     this.#yieldToOtherCount();
     const holders = this.electors.map((each) => (each.claimed ? self : each.otherHolder));

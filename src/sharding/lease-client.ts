@@ -3,10 +3,7 @@ import { pathOf } from '../kube/resources.ts';
 import type { Log } from '../runtime/log.ts';
 import { LEASES, type LeaseSpec, type LeaseView } from './lease.ts';
 
-export interface LeaseWriteOptions {
-  readonly signal: AbortSignal;
-  readonly deadlineMs?: number | undefined;
-}
+export type LeaseWriteOptions = Pick<ApiCall, 'deadlineMs'> & { readonly signal: AbortSignal };
 
 export interface LeaseWrite {
   readonly lease: LeaseView;

@@ -6,12 +6,6 @@ import { Store, type Draft, type Stored } from './store.ts';
 import { parseTarget, selectorOf, type Target } from './target.ts';
 import { startWatch, type WatchSink } from './watch.ts';
 
-export interface ServerRequest {
-  readonly method: string;
-  readonly path: string;
-  readonly body?: string | undefined;
-}
-
 /** The rest of a paged list, as it was when the first page was asked for. */
 interface PagedList {
   readonly version: number;
@@ -35,7 +29,7 @@ export class ApiServer {
     this.store = new Store(clock);
   }
 
-  handle({ method, path, body }: ServerRequest): ApiResponse {
+  handle({ method, path, body }: { method: string; path: string; body?: string }): ApiResponse {
     try {
       const answer = this.#route(method, parseTarget(path), parseBody(body));
       return { status: method === 'POST' ? 201 : 200, body: JSON.stringify(answer) };

@@ -1,13 +1,10 @@
 import type { StatMessage } from '../../protocol/stat.ts';
 import type { Clock, Timer } from '../../runtime/clock.ts';
 import { lastTick, Meter, PERIOD_MS, type Load } from './meter.ts';
+import type { Revision } from './revision.ts';
 
 /** The revision that requests are for. */
-export interface Destination {
-  readonly namespace: string;
-  readonly name: string;
-  readonly key: string;
-}
+export type Destination = Pick<Revision, 'namespace' | 'name' | 'key'>;
 
 interface Entry {
   readonly revision: Destination;

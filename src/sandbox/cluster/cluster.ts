@@ -110,7 +110,7 @@ export class Cluster {
     this.serviceAt.set(revision.privateIp, revision);
     this.store.create('deployments', manifests.deployment(meta, replicas, this.podSpec));
     this.store.create('podautoscalers', manifests.podAutoscaler(meta, concurrency, annotations));
-    if (options.running) revision.createRunningPods();
+    if (options.running) revision.replicaSet.resize(replicas, true);
     if (options.share) revision.share = options.share;
     revision.demand = options.demand ?? 0;
     return revision;

@@ -25,12 +25,12 @@ export class Revision {
   readonly privateIp: string;
   /** The container concurrency; 0 is no limit. */
   readonly concurrency: number;
+  readonly replicaSet: ReplicaSet;
   /** Each period of each pod reads up to this fraction above or below its true load. */
   noise = 0;
   /** Whether requests really pass through the activator now. */
   proxied = true;
   readonly #cluster: Cluster;
-  readonly #replicaSet: ReplicaSet;
   readonly #traffic: Traffic;
   #routingStuck = false;
   #phase: 'idle' | 'queued' | 'removed' = 'idle';
@@ -45,7 +45,7 @@ export class Revision {
     this.#cluster = cluster;
     this.concurrency = spec.concurrency;
     this.#traffic = new Traffic(cluster.clock, cluster.activator, this, spec.requestMs);
-    this.#replicaSet = new ReplicaSet(cluster, this);
+    this.replicaSet = new ReplicaSet(cluster, this);
   }
 
   /** Requests in flight, as a steady flow. */
@@ -71,21 +71,21 @@ export class Revision {
   }
 
   get ready(): readonly Pod[] {
-    return this.#replicaSet.ready;
+    return this.replicaSet.ready;
   }
 
   /** Pods that are not terminating, oldest first. */
   get pods(): readonly Pod[] {
-    return this.#replicaSet.pods;
+    return this.replicaSet.pods;
   }
 
   /** Single requests that wait at an activator for a ready pod. */
   get waiting(): number {
-    return this.#traffic.waiting;
+    return this.#traffic.waiting.length;
   }
 
   get podStarts(): number {
-    return this.#replicaSet.starts;
+    return this.replicaSet.starts;
   }
 
   get deploymentKey(): string {
@@ -127,11 +127,6 @@ export class Revision {
     };
   }
 
-  /** Creates the Deployment's pods, ready at once. */
-  createRunningPods(): void {
-    this.#replicaSet.resize(this.replicas, true);
-  }
-
   /** Sends one request on top of the demand. It waits at an activator until a pod is ready. */
   request(durationMs: number): void {
     this.#traffic.request(durationMs);
@@ -139,11 +134,11 @@ export class Revision {
 
   /** A running pod fails its readiness probe and keeps its requests, or passes the probe again. */
   setReady(pod: Pod, ready: boolean): void {
-    this.#replicaSet.setReady(pod, ready);
+    this.replicaSet.setReady(pod, ready);
   }
 
   killPod(): void {
-    this.#replicaSet.kill();
+    this.replicaSet.kill();
   }
 
   /** Something changed that the ReplicaSet or the SKS controller may have to act on. */
@@ -155,13 +150,13 @@ export class Revision {
 
   shutDown(): void {
     this.#phase = 'removed';
-    this.#replicaSet.resize(0);
+    this.replicaSet.resize(0);
     this.#traffic.stop();
   }
 
   #reconcile(): void {
     if (this.#phase === 'removed') return;
-    this.#replicaSet.resize(this.replicas);
+    this.replicaSet.resize(this.replicas);
     const { sks } = this;
     const noPods = this.ready.length === 0;
     const asked = noPods || sks?.spec?.['mode'] !== 'Serve';

@@ -18,7 +18,7 @@ export class Traffic {
   /** The pods that the flow was last spread over. */
   #loaded: readonly Pod[] = [];
   /** Single requests that wait at an activator for a ready pod. */
-  readonly #waiting: { serve(): void; abandon(): void }[] = [];
+  readonly waiting: { serve(): void; abandon(): void }[] = [];
   #roundRobin = 0;
 
   constructor(clock: Clock, activators: Activators, revision: Revision, requestMs = PERIOD_MS) {
@@ -26,10 +26,6 @@ export class Traffic {
     this.#clock = clock;
     this.#activators = activators;
     this.#revision = revision;
-  }
-
-  get waiting(): number {
-    return this.#waiting.length;
   }
 
   /** Call after any change to the flow, the route or the pods. */
@@ -56,7 +52,7 @@ export class Traffic {
     const arriving = this.#flowOf(proxied ? moving : 0);
     const atActivators = { ...arriving, concurrency: arriving.concurrency + held.proxied };
     this.#activators.setFlow(this.#revision, atActivators);
-    if (ready.length > 0) for (const request of this.#waiting.splice(0)) request.serve();
+    if (ready.length > 0) for (const request of this.waiting.splice(0)) request.serve();
   }
 
   /** One request, which takes that long once a pod has it. It ignores the container concurrency. */
@@ -67,7 +63,7 @@ export class Traffic {
     const serve = (): void => {
       const { ready } = this.#revision;
       const pod = ready[this.#roundRobin++ % ready.length];
-      if (!pod) return void this.#waiting.push({ serve, abandon: () => leaveActivator?.() });
+      if (!pod) return void this.waiting.push({ serve, abandon: () => leaveActivator?.() });
       pod.queueProxy.count(route, 1, this.#clock.now());
       this.#clock.after(durationMs, () => {
         pod.queueProxy.count(route, -1, this.#clock.now());
@@ -79,7 +75,7 @@ export class Traffic {
 
   /** The revision is gone, so the flow ends and waiting requests fail. */
   stop(): void {
-    for (const request of this.#waiting.splice(0)) request.abandon();
+    for (const request of this.waiting.splice(0)) request.abandon();
     this.demand = 0;
     this.spread();
   }

@@ -27,11 +27,12 @@ const SERVICE_RESTART = 1012;
 
 /** One WebSocket from an activator or another replica. */
 export class Link {
+  /** The bytes held for an unfinished message. */
+  buffered = 0;
   readonly #socket: WebSocket;
   readonly #options: LinkOptions;
   #used = { since: -Infinity, bytes: 0, frames: 0, stats: 0 };
   #resume: Timer | undefined;
-  #buffered = 0;
   #silentChecks = 0;
 
   constructor(socket: WebSocket, options: LinkOptions) {
@@ -39,20 +40,16 @@ export class Link {
     this.#options = options;
   }
 
-  get buffered(): number {
-    return this.#buffered;
-  }
-
   start(tcp: Duplex): void {
     const socket = this.#socket;
     const onControlFrame = (data: Buffer): void => {
-      this.#setBuffered(Math.max(0, this.#buffered - data.length - CONTROL_HEADER_BYTES));
+      this.#setBuffered(Math.max(0, this.buffered - data.length - CONTROL_HEADER_BYTES));
       this.#countUsage('frames', 1);
     };
     tcp.prependListener('data', (chunk: Buffer) => {
       this.#silentChecks = 0;
       this.#countUsage('bytes', chunk.length);
-      this.#setBuffered(this.#buffered + chunk.length);
+      this.#setBuffered(this.buffered + chunk.length);
     });
     socket.on('pong', onControlFrame).on('ping', (data) => {
       onControlFrame(data);
@@ -98,8 +95,8 @@ export class Link {
   }
 
   #setBuffered(bytes: number): void {
-    const change = bytes - this.#buffered;
-    this.#buffered = bytes;
+    const change = bytes - this.buffered;
+    this.buffered = bytes;
     this.#options.onBuffered(change);
   }
 

@@ -164,10 +164,9 @@ export class Shards {
   }
 
   #forwarderTo(bucket: string): Forwarder {
-    const { identity, dialPeer, resolver, ledger } = this.#options;
-    const host = serviceHost(bucket, identity.namespace, identity.clusterDomain);
-    const options = { host, dialPeer, resolver, ledger, outcomes: this.#outcomes };
-    return new Forwarder(this.#runtime, options);
+    const { namespace, clusterDomain } = this.#options.identity;
+    const host = serviceHost(bucket, namespace, clusterDomain);
+    return new Forwarder(this.#runtime, { ...this.#options, host, outcomes: this.#outcomes });
   }
 
   #forwarders(): Forwarder[] {

@@ -9,9 +9,7 @@ export interface PodLoad {
 export const IDLE: PodLoad = { direct: NO_LOAD, proxied: NO_LOAD };
 
 /** One closed period of a queue-proxy. */
-export interface Period extends PodLoad {
-  readonly closedAt: number;
-}
+type Period = PodLoad & { readonly closedAt: number };
 
 /**
  * Counts one pod's requests. Its Stat is the last closed period, so it is up to a second old.

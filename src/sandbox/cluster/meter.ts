@@ -35,10 +35,6 @@ export class Meter {
     this.#openedAt = this.#countedTo = now;
   }
 
-  get flow(): Load {
-    return this.#flow;
-  }
-
   get inFlight(): number {
     return this.#flow.concurrency + this.#singleRequests;
   }

@@ -16,6 +16,8 @@ type Period = PodLoad & { readonly closedAt: number };
  * Periods are closed on demand, because a timer for each pod would slow large clusters.
  */
 export class QueueProxy {
+  /** The steady flow that was last set. */
+  flow = IDLE;
   readonly #phaseMs: number;
   readonly #meters: Record<keyof PodLoad, Meter>;
   #last: Period;
@@ -27,14 +29,11 @@ export class QueueProxy {
     this.#last = { ...IDLE, closedAt };
   }
 
-  get flow(): PodLoad {
-    return { direct: this.#meters.direct.flow, proxied: this.#meters.proxied.flow };
-  }
-
-  setFlow({ direct, proxied }: PodLoad, now: number): void {
+  setFlow(flow: PodLoad, now: number): void {
     this.#catchUp(now);
-    this.#meters.direct.setFlow(direct, now);
-    this.#meters.proxied.setFlow(proxied, now);
+    this.flow = flow;
+    this.#meters.direct.setFlow(flow.direct, now);
+    this.#meters.proxied.setFlow(flow.proxied, now);
   }
 
   /** A single request begins (1) or ends (-1). */

@@ -57,17 +57,13 @@ export const timestamp = (ms: number): string => `${new Date(ms).toISOString().s
 
 /** Versioned objects. A resource is named by its plural, an object by `namespace/name`. */
 export class Store {
+  version = 1;
   readonly #clock: Clock;
   readonly #collections = new Map<string, Collection>();
   readonly #listeners = new Set<Listener>();
-  #version = 1;
 
   constructor(clock: Clock) {
     this.#clock = clock;
-  }
-
-  get version(): number {
-    return this.#version;
   }
 
   get(resource: string, key: string): Stored | undefined {
@@ -81,7 +77,7 @@ export class Store {
   /** Undefined if the name is taken. */
   create(resource: string, draft: Draft): Stored | undefined {
     if (this.get(resource, keyOfObject(draft))) return undefined;
-    const version = this.#version + 1;
+    const version = this.version + 1;
     const metadata = {
       ...draft.metadata,
       uid: `00000000-0000-4000-8000-${version.toString(16).padStart(12, '0')}`,
@@ -102,7 +98,7 @@ export class Store {
     const fixed = { name, namespace, uid, resourceVersion, generation, creationTimestamp };
     const object = { ...draft, metadata: { ...draft.metadata, ...fixed } };
     if (isDeepStrictEqual(object, previous)) return previous;
-    object.metadata.resourceVersion = String(this.#version + 1);
+    object.metadata.resourceVersion = String(this.version + 1);
     if (!isDeepStrictEqual(object.spec, previous.spec)) object.metadata.generation++;
     return this.#commit(resource, 'MODIFIED', object, previous);
   }
@@ -110,7 +106,7 @@ export class Store {
   delete(resource: string, key: string): Stored | undefined {
     const previous = this.get(resource, key);
     if (!previous) return undefined;
-    const metadata = { ...previous.metadata, resourceVersion: String(this.#version + 1) };
+    const metadata = { ...previous.metadata, resourceVersion: String(this.version + 1) };
     return this.#commit(resource, 'DELETED', { ...previous, metadata }, previous);
   }
 
@@ -129,10 +125,10 @@ export class Store {
 
   /** Forgets all history: only a client that lists again can watch. */
   compact(): void {
-    this.#version++;
+    this.version++;
     for (const collection of this.#collections.values()) {
       collection.history = [];
-      collection.compactedAt = this.#version;
+      collection.compactedAt = this.version;
     }
   }
 
@@ -140,7 +136,7 @@ export class Store {
     const collection = this.#collection(resource);
     if (type === 'DELETED') collection.objects.delete(keyOfObject(object));
     else collection.objects.set(keyOfObject(object), object);
-    const change = { resource, version: ++this.#version, type, object, previous };
+    const change = { resource, version: ++this.version, type, object, previous };
     // Trimmed in halves, so that a write does not pay for moving the whole array.
     if (collection.history.push(change) > 2 * MAX_HISTORY) {
       collection.compactedAt = collection.history.splice(0, MAX_HISTORY).at(-1)?.version ?? 0;

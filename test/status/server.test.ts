@@ -109,9 +109,14 @@ test('stalled readers stop the rendering, and give way to a scrape that waits', 
   const timers = clock.pendingTimers;
   const scrape = statusOf(`${url}/metrics`, { method: 'HEAD' });
   await until('the scrape to wait', () => clock.pendingTimers > timers);
-  await clock.advance(STALL_CHECK_MS);
+  // A socket that was still draining during one check is caught by the next.
+  const start = clock.now();
+  await until('a reader to be cut off', async () => {
+    await clock.advance(STALL_CHECK_MS);
+    return metrics.value(REFUSED, 'slow-reader') > 0;
+  });
+  expect(clock.now() - start).toBeLessThan(STREAM_DEADLINE_MS);
   expect(await scrape).toBe(200);
-  expect(metrics.value(REFUSED, 'slow-reader')).toBeGreaterThan(0);
 });
 
 test('scrapes that arrive together are all answered', async () => {

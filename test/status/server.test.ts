@@ -103,7 +103,8 @@ test('stalled readers stop the rendering, and give way to a scrape that waits', 
   const { url, clock, registry, metrics } = await stalledReaders();
   let chunks = -1;
   await until('rendering to pause', () => chunks === (chunks = registry.chunks));
-  expect(await statusOf(`${url}/api/revisions`)).toBe(200);
+  // The list is read to its end, or its deadline could still be among the timers counted below.
+  expect(await jsonOf(`${url}/api/revisions`)).toHaveProperty('revisions', []);
   expect(await statusOf(`${url}/healthz`)).toBe(200);
 
   const timers = clock.pendingTimers;

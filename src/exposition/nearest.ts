@@ -12,7 +12,7 @@ export class NearestName {
   name: string | undefined;
   #similarity = MIN_SIMILARITY;
   /** For each letter, a bit for each letter that follows it in the wanted name. */
-  readonly #followers = new Int32Array(32);
+  readonly #followers = Array<number>(32).fill(0);
   readonly #length: number;
 
   constructor(wanted: Uint8Array) {

@@ -1,6 +1,7 @@
 import { connect, isIP, type Socket } from 'node:net';
 import { Client, errors, type buildConnector, type Dispatcher } from 'undici';
 import { hostPort } from '../runtime/address.ts';
+import { releaseHeaders } from './raw-headers.ts';
 import type { Endpoint, ScrapeConnection, ScrapeReply } from './transport.ts';
 import type { ScrapeRequest, ScrapeTransport } from './transport.ts';
 
@@ -69,6 +70,7 @@ class UndiciConnection implements ScrapeConnection, Dispatcher.DispatchHandler {
   onHeaders(status: number, headers: Buffer[]): boolean {
     this.#status = status;
     this.#contentType = contentTypeOf(headers);
+    releaseHeaders(headers);
     return true;
   }
 

@@ -1,10 +1,11 @@
 // Streams an answer from the socket into the scanner. It follows no redirect and sends no credential.
 import { connect, isIP, type Socket } from 'node:net';
 import { createGunzip, type Gunzip } from 'node:zlib';
-import { Client, errors, type buildConnector, type Dispatcher } from 'undici';
+import { Client, errors, type buildConnector, type Dispatcher, util } from 'undici';
 import { MAX_ANSWER_BYTES, Scanner } from '../../exposition/scanner.ts';
 import type { Scan } from '../../exposition/types.ts';
 import { hostPort } from '../../runtime/address.ts';
+import { releaseHeaders } from '../raw-headers.ts';
 import type { NoValue } from './target.ts';
 import type { ExpositionConnection, ExpositionRequest, ExpositionTransport } from './transport.ts';
 
@@ -30,14 +31,13 @@ function badStatus(status: number): NoValue {
   return { cause: 'status', message: `HTTP ${status}${advice}` };
 }
 
-type Headers = Record<string, string | string[] | undefined>;
-
-/** One request and its answer. */
+/** One request and its answer, as a dispatch handler in undici's raw form. */
 class Exchange implements Dispatcher.DispatchHandler {
   readonly #connection: UndiciConnection;
   readonly #request: ExpositionRequest;
   #done: ((answer: Scan | NoValue) => void) | undefined;
-  #controller: Dispatcher.DispatchController | undefined;
+  /** Defined from the sending of the request to the end of its answer. */
+  #abortRequest: ((error: Error) => void) | undefined;
   #scanner: Scanner | undefined;
   #gunzip: Gunzip | undefined;
 
@@ -56,12 +56,17 @@ class Exchange implements Dispatcher.DispatchHandler {
     this.#gunzip?.destroy();
   }
 
-  onRequestStart(controller: Dispatcher.DispatchController): void {
-    this.#controller = controller;
+  onConnect(abort: (error: Error) => void): void {
+    this.#abortRequest = abort;
   }
 
-  onResponseStart(_: unknown, status: number, headers: Headers): void {
-    if (status < 200) return;
+  onHeaders(status: number, headers: Buffer[]): boolean {
+    if (status >= 200) this.#begin(status, util.parseHeaders(headers));
+    releaseHeaders(headers);
+    return true;
+  }
+
+  #begin(status: number, headers: Record<string, string | string[]>): void {
     if (status !== 200) return this.#abort(badStatus(status));
     const encoding = String(headers['content-encoding'] || 'identity').toLowerCase();
     const zipped = encoding === 'gzip';
@@ -82,20 +87,20 @@ class Exchange implements Dispatcher.DispatchHandler {
       .on('error', () => this.#abort({ cause: 'encoding', message: 'the gzip data is damaged' }));
   }
 
-  onResponseData(_: unknown, chunk: Buffer): void {
-    if (!this.#done) return;
-    if (this.#gunzip) this.#gunzip.write(chunk);
+  onData(chunk: Buffer): boolean {
+    if (this.#done && this.#gunzip) this.#gunzip.write(chunk);
     else this.#scan(chunk);
+    return true;
   }
 
-  onResponseEnd(): void {
-    this.#controller = undefined;
+  onComplete(): void {
+    this.#abortRequest = undefined;
     if (this.#gunzip) this.#gunzip.end();
     else if (this.#scanner) this.#finish(this.#scanner.end());
   }
 
-  onResponseError(_: unknown, error: Error): void {
-    if (!this.#controller) {
+  onError(error: Error): void {
+    if (!this.#abortRequest) {
       this.#finish({
         cause: 'refused',
         message: `could not connect to port ${this.#connection.port}`,
@@ -126,7 +131,7 @@ class Exchange implements Dispatcher.DispatchHandler {
 
   #abort(answer: Scan | NoValue): void {
     this.#finish(answer);
-    this.#controller?.abort(CLOSED);
+    this.#abortRequest?.(CLOSED);
   }
 
   /** Leaves undici's stack first: it would swallow the caller's errors, and may be in `get`. */
@@ -177,7 +182,7 @@ class UndiciConnection implements ExpositionConnection {
 
   #send(request: ExpositionRequest, done: (answer: Scan | NoValue) => void): void {
     const exchange = (this.#exchange = new Exchange(this, request, done));
-    if (!this.#client) return exchange.onResponseError(undefined, CLOSED);
+    if (!this.#client) return exchange.onError(CLOSED);
     const headers = ['host', request.host, ...HEADERS];
     this.#client.dispatch({ method: 'GET', path: request.path, headers }, exchange);
   }

@@ -2,7 +2,6 @@
 import { accessSync, appendFileSync, constants, mkdtempSync, readFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { CONTROL_PLANE_TOOLS } from '../test/support/control-plane.ts';
 import { runInSandbox, sandboxNeeds } from '../test/support/sandbox.ts';
@@ -11,6 +10,7 @@ import { readResults, renderTable } from './rig/results.ts';
 import type { Outcome, Result } from './rig/results.ts';
 import { RUNS } from './rig/runs.ts';
 import type { Run } from './rig/runs.ts';
+import { BUNDLE } from './rig/subject.ts';
 
 interface Options {
   readonly peer?: string;
@@ -23,7 +23,6 @@ interface Options {
 
 type Contender = Pick<Result, 'side' | 'command'>;
 
-const BUNDLE = fileURLToPath(new URL('../dist/tidegate.js', import.meta.url));
 const RUN_NAMES = RUNS.map((run) => run.name).join(', ');
 // Refuses a mistyped size: ten times the largest run would already take hours.
 const MAX_REVISIONS = 10_000;

@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Agent, createServer, request } from 'node:https';
 import { KEEP_ALIVE_MS } from '../../src/sandbox/sockets/http.ts';
+import { AdminClient } from '../../test/support/admin-client.ts';
 import type { ControlPlane } from '../../test/support/control-plane.ts';
 import { NODE_IP } from '../../test/support/sandbox.ts';
 
@@ -11,12 +12,19 @@ export const PROXY_PORT = 6443;
 export class ApiProxy {
   /** Lease renewals aside. */
   writes = 0;
+  /** Reaches the API server by the same way as the autoscaler. */
+  readonly client: AdminClient;
   readonly #plane: ControlPlane;
   readonly #agent: Agent;
 
   constructor(plane: ControlPlane) {
     this.#plane = plane;
     this.#agent = new Agent({ ca: plane.ca, keepAlive: true });
+    this.client = new AdminClient(
+      `https://${NODE_IP}:${PROXY_PORT}`,
+      plane.ca,
+      plane.tokenOf('admin'),
+    );
   }
 
   start(): void {

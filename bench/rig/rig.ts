@@ -22,7 +22,7 @@ import { Mirror, path } from '../../test/support/mirror.ts';
 import { until } from '../../test/support/processes.ts';
 import { FULL_SIZE_POD } from '../pod-spec.ts';
 import { ApiProxy } from './api-proxy.ts';
-import { Subject } from './subject.ts';
+import { BUNDLE, Subject } from './subject.ts';
 
 type ConfigMaps = Record<string, Record<string, string>>;
 
@@ -57,16 +57,18 @@ export class Rig {
   readonly counts = { connections: 0, lookups: 0 };
   readonly failed: string[] = [];
   readonly #admin: AdminClient;
+  readonly #logs: string;
   readonly #history = new Map<string, { atMs: number; replicas: number }[]>();
 
   constructor(plane: ControlPlane, command: readonly string[], logs: string) {
     this.#admin = plane.admin;
+    this.#logs = logs;
     this.mirror = new Mirror(plane.admin, this.cluster.store, MIRROR_WRITERS);
     this.proxy = new ApiProxy(plane);
     this.subject = new Subject(command, join(logs, 'autoscaler.log'));
   }
 
-  /** Creates Knative's namespace and ConfigMaps, and starts the mirror. */
+  /** Creates Knative's namespace and ConfigMaps, and starts the mirror and the stand-ins. */
   async install(config: ConfigMaps = {}): Promise<void> {
     for (const name of [SYSTEM_NAMESPACE, 'apps']) {
       await this.#admin.create('/api/v1/namespaces', { metadata: { name } });
@@ -81,6 +83,7 @@ export class Rig {
       this.#history.set(key, [...(this.#history.get(key) ?? []), change]);
     });
     this.mirror.start();
+    this.#serve();
   }
 
   /** Creates revisions that target 7 requests a pod. */
@@ -94,7 +97,22 @@ export class Rig {
 
   /** Starts the autoscaler, and waits until it listens to the activator. */
   async boot(): Promise<void> {
-    const { network, activator } = this.cluster;
+    void linkActivator(this.cluster, 8080, new AbortController().signal, this.subject.start());
+    await this.need('the activator connects', 60, () => this.cluster.activator.link !== undefined);
+  }
+
+  /** Lets a tidegate that is not measured do the work, and stops it. */
+  async prepare(work: () => Promise<unknown>): Promise<void> {
+    const predecessor = new Subject([BUNDLE], join(this.#logs, 'predecessor.log'));
+    const link = new AbortController();
+    const linked = linkActivator(this.cluster, 8080, link.signal, predecessor.start());
+    await work();
+    link.abort();
+    await Promise.all([linked, predecessor.stop()]);
+  }
+
+  #serve(): void {
+    const { network } = this.cluster;
     this.proxy.start();
     // Knative's autoscaler needs the real ports. Every address here is in our network namespace.
     createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, scrapeListener(network))
@@ -105,8 +123,6 @@ export class Rig {
       (namespace, service) => network.resolve(`${service}.${namespace}`),
       () => this.counts.lookups++,
     );
-    void linkActivator(this.cluster, 8080, new AbortController().signal, this.subject.start());
-    await this.need('the activator connects', 60, () => activator.link !== undefined);
   }
 
   /** Patches the Deployments without the autoscaler, with as many in flight as tidegate allows. */
@@ -115,7 +131,7 @@ export class Rig {
     const work = async (): Promise<void> => {
       for (let next = waiting.shift(); next; next = waiting.shift()) {
         const deployment = path('deployments', next.namespace, deploymentName(next.name));
-        await this.#admin.merge(`${deployment}/scale`, { spec: { replicas } });
+        await this.proxy.client.merge(`${deployment}/scale`, { spec: { replicas } });
       }
     };
     await Promise.all(Array.from({ length: LANE_LIMITS.scale.maxInFlight }, work));

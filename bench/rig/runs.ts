@@ -79,7 +79,7 @@ export const RUNS: readonly Run[] = [
   },
   {
     name: 'uneven-proxied',
-    scenario: steady({ noise: 0.5, proxied: true }),
+    scenario: steady({ noise: 0.5, proxied: true, adopted: true }),
     revisions: 1000,
     rows: [
       { ...cpu, target: 0.08 },
@@ -88,7 +88,7 @@ export const RUNS: readonly Run[] = [
   },
   {
     name: 'uneven-direct',
-    scenario: steady({ noise: 0.5 }),
+    scenario: steady({ noise: 0.5, adopted: true }),
     revisions: 1000,
     rows: [
       { ...cpu, target: 0.16 },

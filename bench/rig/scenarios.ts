@@ -116,11 +116,13 @@ interface SteadyLoad {
   readonly noise?: number;
   /** The activator stays in the path, as with Knative's default burst capacity. */
   readonly proxied?: boolean;
+  /** The revisions are Ready before it starts. Knative's autoscaler adopts three in a second. */
+  readonly adopted?: boolean;
 }
 
 /** The cost of holding many busy revisions steady. */
 export const steady =
-  ({ mesh = 'none', noise = 0, proxied = false }: SteadyLoad): Scenario =>
+  ({ mesh = 'none', noise = 0, proxied = false, adopted = false }: SteadyLoad): Scenario =>
   async (rig, revisions) => {
     const { proxy, subject } = rig;
     const { network } = rig.cluster;
@@ -134,13 +136,16 @@ export const steady =
     });
     await rig.need('pods start', 300, () => apps.every((app) => app.ready.length === STEADY_PODS));
     await rig.mirror.flush();
+    const adoption = (): Promise<number> =>
+      rig.need('all are Ready', 1500, () =>
+        apps.every((app) => app.condition('Ready') === 'True' && app.proxied === proxied),
+      );
+    if (adopted) await rig.prepare(() => adoption().then(() => rig.quiet(120)));
     await rig.boot();
-    const adoptSeconds = await rig.need('all are Ready', 1500, () =>
-      apps.every((app) => app.condition('Ready') === 'True' && app.proxied === proxied),
-    );
+    const adoptSeconds = await adoption();
     for (const app of apps) app.noise = noise;
     await sleep(WARM_UP_MS);
-    await rig.quiet(120); // One that never settles is measured as it is.
+    await rig.quiet(adopted ? 15 : 120); // One that never settles is measured as it is.
 
     const read = () => ({
       ...subject.usage(),

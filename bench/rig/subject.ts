@@ -2,9 +2,12 @@
 import { spawn } from 'node:child_process';
 import type { ChildProcess } from 'node:child_process';
 import { openSync, readFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { stopChild } from '../../test/support/processes.ts';
 import { addPodNetwork, NODE_IP, SYSTEM_NAMESPACE } from '../../test/support/sandbox.ts';
 import { PROXY_PORT } from './api-proxy.ts';
 
+export const BUNDLE = fileURLToPath(new URL('../../dist/tidegate.js', import.meta.url));
 // Linux reports CPU time in hundredths of a second.
 const MS_PER_TICK = 10;
 
@@ -29,9 +32,6 @@ export class Subject {
       POD_NAME: 'autoscaler-0',
       POD_IP: ip,
       SYSTEM_NAMESPACE,
-      // Knative's default rate limit makes it take eight minutes to adopt 1,000 revisions.
-      KUBE_API_QPS: process.env.KUBE_API_QPS,
-      KUBE_API_BURST: process.env.KUBE_API_BURST,
       CONFIG_LOGGING_NAME: 'config-logging',
       CONFIG_OBSERVABILITY_NAME: 'config-observability',
     };
@@ -41,6 +41,10 @@ export class Subject {
       stdio: ['ignore', log, log],
     });
     return ip;
+  }
+
+  async stop(): Promise<void> {
+    if (this.#process) await stopChild(this.#process, 'SIGTERM');
   }
 
   get exited(): boolean {

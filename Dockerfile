@@ -22,4 +22,4 @@ ENV NODE_OPTIONS=--max-semi-space-size=4
 ENV MALLOC_ARENA_MAX=1
 # Node reads the container's memory limit. The other 30 % are for code, buffers and young objects.
 # With no arguments this runs the controller, so an Operator install needs only the image.
-ENTRYPOINT ["node", "--no-wasm-tier-up", "--no-wasm-dynamic-tiering", "--heap-growing-percent=30", "--max-old-space-size-percentage=70", "/app/tidegate.mjs"]
+ENTRYPOINT ["node", "--no-wasm-tier-up", "--no-wasm-dynamic-tiering", "--heap-growing-percent=30", "--no-allocation-site-pretenuring", "--no-parallel-scavenge", "--no-maglev", "--max-old-space-size-percentage=70", "/app/tidegate.mjs"]

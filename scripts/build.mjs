@@ -1,7 +1,7 @@
 // Bundles the program into one executable. Each `*.lazy.ts` becomes a file beside it, because V8
 // would parse and keep its text even if it never ran.
 // Usage: build.mjs [OUTFILE]
-import { chmod } from 'node:fs/promises';
+import { chmod, readFile, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { build } from 'esbuild';
 import { tsImport } from 'tsx/esm/api';
@@ -16,6 +16,13 @@ const V8_FLAGS = [
   '--no-wasm-dynamic-tiering',
   // The old generation would otherwise grow to four times its live size between collections.
   '--heap-growing-percent=30',
+  // The first list teaches V8 that objects last, and it would then allocate those of every
+  // decision in the old generation, where only a full collection frees them.
+  '--no-allocation-site-pretenuring',
+  // With a young generation this small, more threads cost more than they save.
+  '--no-parallel-scavenge',
+  // Code that runs every second reaches the top compiler anyway, so the middle one only adds work.
+  '--no-maglev',
 ];
 // In MiB. The first list would otherwise grow the young generation to its maximum, for good.
 // It goes first in NODE_OPTIONS, so that a value of the user's wins.
@@ -88,6 +95,10 @@ await build({
   banner: { js: `${START_NODE}\n${REQUIRE}` },
   plugins: [statusPage, lazyGrammar, lazyImports],
 });
+// One character outside ASCII, which esbuild leaves in comments and regular expressions, would make
+// V8 keep the whole text at two bytes a character.
+const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+await writeFile(outfile, (await readFile(outfile, 'utf8')).replace(/[\x80-\uffff]/g, escaped));
 await chmod(outfile, 0o755);
 for (const [name, source] of lazyFiles) {
   const beside = join(dirname(outfile), name);

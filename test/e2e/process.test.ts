@@ -55,8 +55,8 @@ test("run directly, the bundle starts Node with the image's V8 flags, and the us
   expect(status).toBe(0);
 });
 
-test('the bundle is Latin-1, which V8 keeps in half the memory', () => {
-  expect(fs.readFileSync(BUNDLE, 'utf8').match(/.{0,30}[\u0100-\uffff]/)).toBeNull();
+test('the bundle is ASCII, which V8 keeps in half the memory', () => {
+  expect(fs.readFileSync(BUNDLE, 'utf8').match(/.{0,30}[\u0080-\uffff]/)).toBeNull();
 });
 
 test.each([BUNDLE, manifest.bin.tidegate])('%s runs through a link, as npm makes one', (file) => {

@@ -13,6 +13,8 @@ export interface Observation extends Measured {
   /** False if Knative's arithmetic has nothing to say, as for a workload that is paused. */
   readonly comparable: boolean;
   readonly warm: Warm | undefined;
+  /** Any ready pod. */
+  readonly pod: PodRequests | undefined;
 }
 
 /** `judged` is false once the load has been unknown, or pods have been stuck, for too long. */
@@ -60,6 +62,7 @@ export class Account {
 
   constructor(first: Observation, shadow: boolean, onBooked: (figures: Figures) => void) {
     this.#latest = first;
+    this.#requested = first.pod;
     this.#next = this.#knownAt = this.#bookedAt = first.second;
     this.#shadow = shadow;
     this.#onBooked = onBooked;
@@ -75,15 +78,11 @@ export class Account {
     return this.#latest.settings;
   }
 
-  setRequests({ milliCpu, gpus }: PodRequests): void {
-    if (milliCpu !== this.#requested?.milliCpu || gpus !== this.#requested.gpus)
-      this.#requested = { milliCpu, gpus };
-  }
-
   /** The last observation in a second stands for it. */
   observe(observation: Observation): void {
     this.advance(observation.second);
     this.#latest = observation;
+    this.#requested = observation.pod ?? this.#requested;
   }
 
   /** Counts the seconds before this one. */

@@ -5,10 +5,13 @@ import type { Metrics } from '../../runtime/metrics.ts';
 import type { Figures, Period, WorkloadFigures } from '../snapshot.ts';
 import type { Workload } from '../workload.ts';
 import { Account, type Observation, warmPodsOf } from './account.ts';
+import { ObservationBuffer } from './buffer.ts';
 import { Ledger } from './ledger.ts';
 
 // How often accounts are brought up to date whose workloads are at zero while their twins are not.
 const ADVANCE_EVERY_SECONDS = 10;
+// A workload with pods is observed more often than this, which advances its account.
+const QUIET_SECONDS = 3;
 /** The row for workloads whose own accounts were forgotten. No namespace has this name. */
 const FORGOTTEN = {
   namespace: '(deleted)',
@@ -22,7 +25,7 @@ const FORGOTTEN = {
 interface Named {
   readonly namespace: string;
   readonly name: string;
-  readonly account: Account;
+  readonly buffer: ObservationBuffer;
 }
 
 function observationOf(workload: Workload, view: View, plan: Plan, now: number): Observation {
@@ -47,6 +50,7 @@ function observationOf(workload: Workload, view: View, plan: Plan, now: number):
     comparable:
       view.initialized &&
       !(view.blocked || settings.paused || settings.plain || settings.appMetrics),
+    pod: objects.pods.readyPods[0],
     warm: plan.heldPods > 0 ? warmPodsOf(plan) : undefined,
   };
 }
@@ -98,30 +102,32 @@ export class Accounts {
 
   note(workload: Workload, view: View, plan: Plan, now: number): void {
     const observation = observationOf(workload, view, plan, now);
-    let account = this.#accounts.get(workload.key)?.account;
-    if (!account) {
+    let buffer = this.#accounts.get(workload.key)?.buffer;
+    if (!buffer) {
       // A workload that stays at zero costs no memory.
       if (observation.replicas + observation.requests === 0) return;
       const { subject } = workload.objects;
-      account = new Account(observation, this.#shadow, this.#onBooked);
+      const account = new Account(observation, this.#shadow, this.#onBooked);
+      buffer = new ObservationBuffer(account, observation, this.#accounts.size);
       this.#accounts.set(workload.key, {
         namespace: subject.namespace,
         name: workload.kind.nameOf(subject),
-        account,
+        buffer,
       });
     }
-    account.observe(observation);
-    const pod = workload.objects.pods.readyPods[0];
-    if (pod) account.setRequests(pod);
+    buffer.add(observation);
   }
 
   close(key: string, now: number): void {
-    this.#accounts.get(key)?.account.close(Math.floor(now / 1000));
+    this.#accounts
+      .get(key)
+      ?.buffer.drain()
+      .close(Math.floor(now / 1000));
   }
 
   /** Its figures stay in the totals. */
   forget(key: string): void {
-    const ledger = this.#accounts.get(key)?.account.ledger;
+    const ledger = this.#accounts.get(key)?.buffer.drain().ledger;
     if (ledger) this.#forgotten.merge(ledger);
     this.#accounts.delete(key);
   }
@@ -130,14 +136,18 @@ export class Accounts {
     const second = Math.floor(now / 1000);
     if (second - this.#advancedAt < ADVANCE_EVERY_SECONDS) return;
     this.#advancedAt = second;
-    for (const { account } of this.#accounts.values())
+    for (const { buffer } of this.#accounts.values()) {
+      if (second - buffer.observedAt < QUIET_SECONDS) continue;
+      const account = buffer.drain();
       if (!account.settled) account.advance(second);
+    }
   }
 
   read(period: Period, now: number): WorkloadFigures[] {
     const rows = Array.from(
       this.#accounts.values(),
-      ({ namespace, name, account }): WorkloadFigures => {
+      ({ namespace, name, buffer }): WorkloadFigures => {
+        const account = buffer.drain();
         const { policy, containerConcurrency, warmBudget } = account.settings;
         return {
           namespace,

@@ -2,7 +2,8 @@
 // only a workload's load changes, its seconds are therefore collected, and counted in one go.
 import type { Account, Observation } from './account.ts';
 
-const BUFFERED_SECONDS = 30;
+// A report counts what is buffered of all workloads at once, so this bounds its delay.
+const BUFFERED_SECONDS = 10;
 // A second is a row of numbers: the second itself, its concurrency and its requests.
 const COLUMNS = 3;
 
@@ -23,10 +24,13 @@ export class ObservationBuffer {
   readonly #account: Account;
   readonly #rows = Array<number>(BUFFERED_SECONDS * COLUMNS).fill(0);
   #length = 0;
+  readonly #phase: number;
   /** The last observation that was not buffered. The rows differ from it only in their load. */
   #base: Observation;
 
-  constructor(account: Account, first: Observation) {
+  /** Buffers of different `phase` are drained in different seconds, which spreads the work. */
+  constructor(account: Account, first: Observation, phase: number) {
+    this.#phase = phase;
     this.#account = account;
     this.#base = first;
     this.observedAt = first.second;
@@ -35,9 +39,11 @@ export class ObservationBuffer {
   add(observation: Observation): void {
     const { second, concurrency, requests } = observation;
     // The last observation in a second stands for it.
-    const row = this.#length > 0 && second === this.observedAt ? this.#length - COLUMNS : this.#length;
+    const row =
+      this.#length > 0 && second === this.observedAt ? this.#length - COLUMNS : this.#length;
     this.observedAt = second;
-    if (row === this.#rows.length || !differsOnlyInLoad(observation, this.#base)) {
+    const isDue = row === this.#rows.length || (second + this.#phase) % BUFFERED_SECONDS === 0;
+    if (isDue || !differsOnlyInLoad(observation, this.#base)) {
       this.drain().observe((this.#base = observation));
       return;
     }
@@ -51,8 +57,12 @@ export class ObservationBuffer {
   drain(): Account {
     const rows = this.#rows;
     for (let row = 0; row < this.#length; row += COLUMNS) {
-      const [second = 0, concurrency = 0, requests = 0] = rows.slice(row, row + COLUMNS);
-      this.#account.observe({ ...this.#base, second, concurrency, requests });
+      this.#account.observe({
+        ...this.#base,
+        second: rows[row] ?? 0,
+        concurrency: rows[row + 1] ?? 0,
+        requests: rows[row + 2] ?? 0,
+      });
     }
     this.#length = 0;
     return this.#account;

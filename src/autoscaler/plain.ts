@@ -10,5 +10,12 @@ export function sameFields<T extends object>(a: T, b: T | undefined): boolean {
   return true;
 }
 
+/**
+ * Copies `next` into the object that held the last value, or into a new one. An object that is kept
+ * for a second reaches V8's old generation, so replacing one each second brings on full collections.
+ */
+export const overwrite = <T extends object>(kept: T | undefined, next: T): T =>
+  kept ? Object.assign(kept, next) : { ...next };
+
 /** Marks memory that a function only reads. */
 export type DeepReadonly<T> = { readonly [K in keyof T]: DeepReadonly<T[K]> };

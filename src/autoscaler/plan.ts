@@ -1,4 +1,5 @@
 // The result of a decision. Writes, metrics, Events and `explain` all read it, and derive nothing.
+import { overwrite } from './plain.ts';
 import type { Reason } from './reasons.ts';
 
 /** A pod count and the rule that set it. */
@@ -75,6 +76,14 @@ export interface Plan extends Step {
   readonly needsActivator: boolean;
   /** When to decide again. Undefined for a workload at rest, whose plan only an event can change. */
   readonly decideAgainAt: number | undefined;
+}
+
+/** A copy of `next` that shares nothing with it, in the objects of `kept`. */
+export function overwritePlan(kept: Plan | undefined, next: Plan): Plan {
+  if (!next.sizing) return overwrite(kept, next);
+  const need = overwrite(kept?.sizing?.need, next.sizing.need);
+  const sizing = overwrite(kept?.sizing, { ...next.sizing, need });
+  return overwrite(kept, { ...next, sizing });
 }
 
 export const scaleTo = (pods: number, reason: Reason, until?: number): Step => ({

@@ -1,6 +1,7 @@
 import { decide } from '../autoscaler/decide.ts';
 import { createMemory } from '../autoscaler/memory.ts';
 import { observe } from '../autoscaler/observe.ts';
+import { overwritePlan } from '../autoscaler/plan.ts';
 import type { Sample } from '../autoscaler/view.ts';
 import { settingOrigins } from '../config/revision.ts';
 import type { KubeApi } from '../kube/api.ts';
@@ -201,7 +202,7 @@ export class Controller implements RevisionSource {
     this.#metrics.countDecision(workload.plan, plan, now - workload.decidedAt);
     const wasScraped = workload.plan?.scrape;
     if (wasScraped && !plan.scrape) workload.scrapeHealth.clear();
-    workload.plan = plan;
+    workload.plan = overwritePlan(workload.plan, plan);
     workload.decidedAt = now;
     if (plan.decideAgainAt === undefined) this.#scheduled.delete(workload);
     else this.#scheduled.add(workload);

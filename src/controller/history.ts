@@ -1,3 +1,4 @@
+import { overwrite } from '../autoscaler/plain.ts';
 import { type Reason, REASONS } from '../autoscaler/reasons.ts';
 import type { HistoryPoint } from './snapshot.ts';
 
@@ -44,15 +45,8 @@ export class History {
   record(point: HistoryPoint): void {
     const before = this.#latest;
     if (before && isSame(before, point)) return;
-    this.#latest = point;
-    const step = Math.floor((point.at - this.#start) / STEP_MS);
-    if (!before) return this.#append(step, point);
-    const lastStep = this.#rows[this.#length - COLUMNS] ?? 0;
-    const last = this.#read(this.#length - COLUMNS);
-    if (step === lastStep) return this.#write(step, peakOf(last, point));
-    // A peak ends with its step, even if nothing was recorded in the next one.
-    if (step > lastStep + 1 && !isSame(last, before)) this.#append(lastStep + 1, before);
-    this.#append(step, point);
+    this.#store(point, before);
+    this.#latest = overwrite(before, point);
   }
 
   /** The last point has the present figures. */
@@ -64,6 +58,17 @@ export class History {
     if (last && latest && !isSame(last, latest))
       points.push({ ...latest, at: Math.round(latest.at) });
     return points;
+  }
+
+  #store(point: HistoryPoint, before: HistoryPoint | undefined): void {
+    const step = Math.floor((point.at - this.#start) / STEP_MS);
+    if (!before) return this.#append(step, point);
+    const lastStep = this.#rows[this.#length - COLUMNS] ?? 0;
+    const last = this.#read(this.#length - COLUMNS);
+    if (step === lastStep) return this.#write(step, peakOf(last, point));
+    // A peak ends with its step, even if nothing was recorded in the next one.
+    if (step > lastStep + 1 && !isSame(last, before)) this.#append(lastStep + 1, before);
+    this.#append(step, point);
   }
 
   #read(offset: number): HistoryPoint {

@@ -2,6 +2,7 @@
 import { parseLearned } from '../autoscaler/learned-format.ts';
 import { type Progress, progressOf, restoreLearned, saveLearned } from '../autoscaler/learned.ts';
 import type { Memory } from '../autoscaler/memory.ts';
+import { overwrite } from '../autoscaler/plain.ts';
 import type { KubeApi } from '../kube/api.ts';
 import { pathOf } from '../kube/resources.ts';
 import { LEARNED_ANNOTATION, type LearnedView } from '../kube/views.ts';
@@ -48,7 +49,7 @@ export class LearnedStore {
       const progress = progressOf(memory);
       if (progress.returnedAt !== this.#known.returnedAt) this.#plan('returnedAt', now);
       if (progress.periodic !== this.#known.periodic) this.#plan('periodic', now);
-      this.#known = progress;
+      overwrite(this.#known, progress);
     }
     return now < this.#dueAt ? undefined : this.#write(place, memory);
   }

@@ -1,5 +1,5 @@
 import type { Memory } from '../autoscaler/memory.ts';
-import type { Plan } from '../autoscaler/plan.ts';
+import { overwritePlan, type Plan } from '../autoscaler/plan.ts';
 import type { PodCounts, Sample, View, Wish } from '../autoscaler/view.ts';
 import type { ClusterConfig } from '../config/cluster.ts';
 import { resolveRevision } from '../config/revision.ts';
@@ -209,7 +209,9 @@ export class Workload implements AdoptedWorkload<Objects>, ScrapeTarget {
     this.#deps.events.emit(this.key, this.kind.resource, this.objects.subject, notice);
   }
 
-  summary({ reason, until, sizing, forecast }: Plan): RevisionSummary {
+  summary(plan: Plan): RevisionSummary {
+    // The next decision overwrites the plan, and a summary may be sent after that.
+    const { reason, until, sizing, forecast } = overwritePlan(undefined, plan);
     const { subject, pods, deployment } = this.objects;
     return {
       namespace: subject.namespace,

@@ -1,3 +1,4 @@
+import { overwrite } from '../autoscaler/plain.ts';
 import type { Scrape, Traffic } from '../protocol/stat.ts';
 import { loadOf, Pace } from './pace.ts';
 import { type Group, hasSamePods, MAX_SAMPLE, NO_PODS, type PodSet } from './pod-set.ts';
@@ -23,6 +24,8 @@ type Settings = ScrapeTarget['settings'];
 interface Sample {
   readonly traffic: Traffic;
   readonly at: number;
+  /** The number of estimates made before it. */
+  readonly round: number;
 }
 
 /** How a round went, apart from its answers. */
@@ -87,12 +90,11 @@ export class Estimator {
   #podSet = NO_PODS;
   readonly #samples = new Map<string, Sample>();
   readonly #outliers = new Map<string, Sample>();
-  /** The pods heard since the last estimate. */
-  readonly #fresh = new Set<string>();
+  #round = 0;
   /** The latest mean of each group, for rounds in which a balancer shows none of it. */
   #means: Partial<Record<Group, Sample>> = {};
   /** The last estimate that was not capped by `#capUnroutedLoad`. */
-  #trusted = { podSet: NO_PODS, load: 0, at: -Infinity };
+  readonly #trusted = { podSet: NO_PODS, load: 0, at: -Infinity };
   /** Answers from before this time count in their own round only. Set when the next round ends. */
   #settledAt: number | undefined;
   readonly #pace = new Pace();
@@ -106,7 +108,6 @@ export class Estimator {
     if (!hasSamePods(podSet, this.#podSet)) {
       // The load is now spread differently, so no earlier answer adds up with a later one.
       this.#samples.clear();
-      this.#fresh.clear();
       this.#means = {};
       this.#settledAt = undefined;
       this.#pace.restart();
@@ -125,8 +126,7 @@ export class Estimator {
   add(pod: string, traffic: Traffic, settings: Settings, now: number): void {
     const before = this.#samples.get(pod);
     if (before) this.#pace.compare(before.traffic, traffic, settings);
-    this.#samples.set(pod, { traffic, at: now });
-    this.#fresh.add(pod);
+    this.#samples.set(pod, this.#stored(before, traffic, now));
   }
 
   /** Ends a round that had at least one answer. */
@@ -152,7 +152,7 @@ export class Estimator {
     if (capped) total = this.#capUnroutedLoad(total, settings);
     const remembered = this.#addUnheardOutliers(total, settings, settledAt);
     const load = loadOf(total, settings);
-    if (!capped) this.#trusted = { podSet: this.#podSet, load, at: now };
+    if (!capped) overwrite(this.#trusted, { podSet: this.#podSet, load, at: now });
 
     const scrape = {
       traffic: total,
@@ -163,7 +163,7 @@ export class Estimator {
       spread: spreadOf(this.#samples.values(), settings),
     };
     this.#pace.endRound(load, ready.length, settings);
-    this.#fresh.clear();
+    this.#round++;
     // A large revision keeps no answers: keeping only the unchanged ones would bias the total.
     if (byName.size > MAX_SAMPLE) this.#samples.clear();
     return scrape;
@@ -172,8 +172,8 @@ export class Estimator {
   #expire(settledAt: number, unheardAreStale: boolean, now: number): void {
     const { byName } = this.#podSet;
     const oldest = Math.max(settledAt, now - EXPIRY_MS);
-    for (const [pod, { at }] of this.#samples) {
-      if (this.#fresh.has(pod)) continue;
+    for (const [pod, { at, round }] of this.#samples) {
+      if (round === this.#round) continue;
       if (unheardAreStale || at < oldest) this.#samples.delete(pod);
     }
     const rotationMs = (1000 * byName.size) / MAX_SAMPLE;
@@ -181,6 +181,11 @@ export class Estimator {
     for (const [pod, { at }] of this.#outliers) {
       if (at < oldestOutlier || !byName.has(pod)) this.#outliers.delete(pod);
     }
+  }
+
+  #stored(kept: Sample | undefined, next: Traffic, at: number): Sample {
+    const traffic = overwrite(kept?.traffic, scaled(next, 1));
+    return overwrite(kept, { traffic, at, round: this.#round });
   }
 
   /** Adds the answers of one group's pods to the total, and notes which of them are outliers. */
@@ -197,7 +202,7 @@ export class Estimator {
     for (const [pod, sample] of answers) {
       addTo(total, sample.traffic, 1);
       if (loadOf(sample.traffic, settings) > threshold) {
-        this.#outliers.set(pod, sample);
+        this.#outliers.set(pod, this.#stored(undefined, sample.traffic, sample.at));
       } else {
         this.#outliers.delete(pod);
         addTo(sum, sample.traffic, 1);
@@ -208,7 +213,7 @@ export class Estimator {
     for (const pod of this.#outliers.keys()) if (byName.get(pod)?.group === group) pods--;
     if (ordinary === 0) return { pods, mean: lastMean };
     const mean = scaled(sum, 1 / ordinary);
-    this.#means[group] = { traffic: mean, at: now };
+    this.#means[group] = this.#stored(last, mean, now);
     return { pods, mean };
   }
 

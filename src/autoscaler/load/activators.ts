@@ -1,6 +1,7 @@
 // The load in one workload's activators. Each activator's newest report stands as its level, so
 // jitter across the edge of a second neither doubles nor drops load.
 import { isIdle, isPlaceholder, type Traffic } from '../../protocol/stat.ts';
+import { overwrite } from '../plain.ts';
 
 /** How long a report or a scrape stands. They come once a second, and may be a second late. */
 export const CARRY_SECONDS = 2; // Test: meter.test.ts "jitter across the edge of a second"
@@ -91,12 +92,12 @@ export function recordReport(
   }
   const concurrency = placeholder ? 0 : traffic.concurrency;
   let others = 0;
-  for (const report of all.reports) {
-    if (report !== known && stands(report, second)) others += report.concurrency;
+  for (const other of all.reports) {
+    if (other !== known && stands(other, second)) others += other.concurrency;
   }
   const periodicKind = isIdle(traffic) ? 'zero' : 'level';
-  all.reports[known ? all.reports.indexOf(known) : all.reports.length] = {
-    activator,
+  const report = overwrite<Report>(known, {
+    activator: known?.activator ?? activator,
     concurrency,
     requests: placeholder ? 0 : traffic.requests,
     kind: placeholder ? 'placeholder' : periodicKind,
@@ -106,7 +107,8 @@ export function recordReport(
     previousSerial: old?.kind === 'level' ? old.serial : 0,
     sustained: Math.min(concurrency, old?.concurrency ?? 0),
     others,
-  };
+  });
+  if (!known) all.reports.push(report);
 }
 
 export function sumReports(all: Activators, second: number): void {

@@ -1,11 +1,12 @@
 // Joins activator reports and scrapes into one reading a second, counting each request once.
 import type { WorkloadSettings } from '../../config/types.ts';
 import { LONGEST_REQUEST_MS, NO_SCRAPE, scaled } from '../../protocol/stat.ts';
-import type { Scrape, Traffic } from '../../protocol/stat.ts';
-import { NEVER } from '../plain.ts';
+import type { Scrape } from '../../protocol/stat.ts';
+import { NEVER, overwrite } from '../plain.ts';
 import type { Fleet, Sample } from '../view.ts';
 import { type Activators, CARRY_SECONDS, createActivators } from './activators.ts';
 import { forgetLost, recordReport, sumReports } from './activators.ts';
+import { nextCheckAt } from './checks.ts';
 import { notePeak, peakOf, type Peaks } from './recent-peak.ts';
 
 // A pod's figure is up to two seconds old, so it is compared with the reports of this many.
@@ -18,11 +19,6 @@ const SURPLUS_FACTOR = 3; // Test: meter.test.ts "a large surplus"
 // A scrape is partial if more than one pod, and more than this share of them, is silent. We cannot
 // choose which pods a scale-down removes, so it would probably remove some of the silent ones.
 const TOLERATED_SILENT_SHARE = 0.25; // Test: meter.test.ts "silent pods of 10"
-// While activators report the load, pods are asked after these waits for requests that the reports
-// lack. The waits differ, so that periodic requests cannot always fall between two checks.
-const CHECK_SECONDS = [8, 11, 9, 10]; // Test: pace.test.ts "bypass the activator"
-// What goes unseen between two checks lowers the mean by at most this share.
-const CHECK_WINDOW_SHARE = 0.2; // Test: pace.test.ts "a short window"
 
 /** A workload's load in one second. */
 export interface Reading {
@@ -54,11 +50,11 @@ export interface Meter extends Reading {
   scrapedAt: number;
   scrapes: number;
   /** What the pods last showed. Unlike `scrape`, it stays when it is too old to be added. */
-  atPods: Traffic;
+  readonly lastScrape: Scrape;
   /** The second from which pods should be asked again. */
   nextScrapeAt: number;
   /** The ready pods in the cache, and how many of them a scale-down has since removed. */
-  cached: { ready: number; removed: number };
+  readonly cached: { ready: number; removed: number };
   /** Since when every scrape has failed or been partial, if the last one did. */
   scrapesFailingSince: number | undefined;
   /** Scrapes in a row whose proxied load the reports did not explain. */
@@ -89,7 +85,7 @@ export const createMeter = (): Meter => ({
   scrape: NO_SCRAPE,
   scrapedAt: NEVER,
   scrapes: 0,
-  atPods: NO_SCRAPE.traffic,
+  lastScrape: { ...NO_SCRAPE, traffic: { ...NO_SCRAPE.traffic } },
   nextScrapeAt: NEVER,
   cached: { ready: 0, removed: 0 },
   scrapesFailingSince: undefined,
@@ -123,10 +119,18 @@ function withoutRemoved({ cached }: Meter, scrape: Scrape): Scrape {
 
 function recordScrape(meter: Meter, scrape: Scrape, second: number): void {
   const { concurrency, proxiedConcurrency } = scrape.traffic;
-  meter.scrape = scrape;
+  const traffic = overwrite(meter.lastScrape.traffic, scrape.traffic);
+  const { pods, sampled, silent, unconfirmed, spread } = scrape;
+  meter.scrape = overwrite(meter.lastScrape, {
+    traffic,
+    pods,
+    sampled,
+    silent,
+    unconfirmed,
+    spread,
+  });
   meter.scrapedAt = second;
   meter.scrapes++;
-  meter.atPods = scrape.traffic;
   const surplus = exceeds(proxiedConcurrency, reportedPeak(meter, second));
   meter.surplusRounds = surplus ? meter.surplusRounds + 1 : 0;
   if (scrape.silent > Math.max(1, scrape.pods * TOLERATED_SILENT_SHARE)) {
@@ -163,7 +167,8 @@ export function updateMeter(
     notePeak(meter.reportedPeaks, second, level, COMPARED_SECONDS);
   }
   const removed = fleet.ready === meter.cached.ready ? meter.cached.removed : 0;
-  meter.cached = { ready: fleet.ready, removed: Math.max(removed, fleet.ready - fleet.replicas) };
+  meter.cached.ready = fleet.ready;
+  meter.cached.removed = Math.max(removed, fleet.ready - fleet.replicas);
   const noPods = fleet.ready + fleet.unready === 0;
   if (noPods) meter.scrapesFailingSince = undefined;
   const reportsSuffice = updateReportCoverage(meter, second, settings, fleet);
@@ -192,26 +197,6 @@ export function updateMeter(
   meter.everKnown ||= meter.known;
   meter.impliedZero =
     meter.concurrency + meter.requests === 0 && !activators.reporting && !recentScrape;
-}
-
-/**
- * Until when the reports can do without a scrape: while they keep coming, and need as many pods as
- * the pods' own last figure did. Load that has left the reports may be going round the activator.
- */
-function nextCheckAt(meter: Meter, settings: WorkloadSettings, fleet: Fleet): number {
-  const { activators, atPods, scrapedAt, reportedAt } = meter;
-  if (!settings.scraped || meter.scrapesFailingSince !== undefined) return NEVER;
-  const figure = settings.metric === 'rps' ? 'requests' : 'concurrency';
-  const reportedPods = Math.ceil(activators[figure] / settings.target);
-  if (Math.ceil(atPods[figure] / settings.target) > reportedPods) return NEVER;
-  const waitSeconds = Math.min(
-    CHECK_SECONDS[meter.scrapes % CHECK_SECONDS.length] ?? 0,
-    Math.floor((CHECK_WINDOW_SHARE * settings.stableWindowMs) / 1000),
-  );
-  // No report is owed for an idle workload, and `min-scale` keeps its pods whatever they show.
-  if (!activators.reporting && fleet.replicas <= settings.minScale) return scrapedAt + waitSeconds;
-  if (!activators.reporting) return NEVER;
-  return Math.min(scrapedAt + waitSeconds, reportedAt + CARRY_SECONDS + 1);
 }
 
 function combine(meter: Meter, second: number, settings: WorkloadSettings, fleet: Fleet): void {

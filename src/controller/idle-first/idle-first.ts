@@ -1,5 +1,6 @@
 // Before a scale-down, sets pods' deletion costs so that Kubernetes removes the idle ones.
 import { setMaxListeners } from 'node:events';
+import { overwrite } from '../../autoscaler/plain.ts';
 import type { Plan } from '../../autoscaler/plan.ts';
 import type { KubeApi } from '../../kube/api.ts';
 import { isRbacDenial } from '../../kube/missing-access.ts';
@@ -92,8 +93,8 @@ export class IdleFirst {
     const { second, reading } = memory.load;
     if (reading.known && state.seconds.at(-1)?.second !== second) {
       const { concurrency, requests } = reading;
-      if (state.seconds.push({ second, concurrency, requests }) > LONG.seconds)
-        state.seconds.shift();
+      const oldest = state.seconds.length < LONG.seconds ? undefined : state.seconds.shift();
+      state.seconds.push(overwrite(oldest, { second, concurrency, requests }));
     }
     // Pods that are not ready go first, whatever their cost.
     if (!to || to >= Math.min(from, objects.pods.ready)) return false;

@@ -77,7 +77,7 @@ export const ADAPTIVE: Policy<AdaptiveMemory> = {
     const absorbsBurst = excess >= margin && (burst <= 0 || moment.second >= memory.proxiedUntil);
     const { pods, reason, until } = count;
     const { need, bursting } = memory.sizer;
-    return { pods, reason, until, need, panicking: bursting, absorbsBurst };
+    return { pods, reason, until, need: { ...need }, panicking: bursting, absorbsBurst };
   },
 
   forecast: (memory, moment) => forecastOf(memory.holds, moment),
@@ -102,7 +102,7 @@ function limited(
 function sizeForSample(memory: AdaptiveMemory, moment: Moment): void {
   const { sizer, holds } = memory;
   const { fleet, second } = moment;
-  const [before, wasCalm] = [sizer.wanted, isCalm(sizer, moment)];
+  const [before, wasCalm] = [{ ...sizer.wanted }, isCalm(sizer, moment)];
   const used = sizeForLoad(sizer, moment, holds.budget);
   if (wasCalm && !isCalm(sizer, moment) && fleet.ready > before.pods) {
     const { reason } = applyHolds(holds, moment, before);

@@ -2,7 +2,7 @@
 // concurrency is the load. Once they are full it also counts the queue, which says how late we are
 // and not how much is coming. The load is then arrivals times service time (Little's law).
 import type { Reading } from '../../load/meter.ts';
-import { NEVER } from '../../plain.ts';
+import { NEVER, overwrite } from '../../plain.ts';
 import { LONGEST_DRAIN_SECONDS, REPORT_LAG_SECONDS, SERVICE_TIME_FADE } from './tuning.ts';
 import {
   SLOWDOWN_DEVIATIONS,
@@ -31,7 +31,7 @@ export interface Queue {
   /** What the pods could serve at once when the newest sample was taken. */
   capacity: number;
   /** Over seconds without a queue, with arrivals in place of completions. */
-  usual: Served;
+  readonly usual: Served;
   /** By how much the requests in flight grew in those seconds. */
   growth: number;
   /** Over the present congestion's seconds in which every slot was busy. */
@@ -39,7 +39,11 @@ export interface Queue {
   /** Arrivals a second, averaged over about one service time. */
   rate: number;
   /** The last second that has ended. */
-  last: { readonly concurrency: number; readonly requests: number; readonly capacity: number };
+  readonly last: {
+    readonly concurrency: number;
+    readonly requests: number;
+    readonly capacity: number;
+  };
   /** The last second in which requests that had queued may still be in service. */
   drainsUntil: number;
   standingSeconds: number;
@@ -57,7 +61,7 @@ export const meanSeconds = ({ busySeconds, completions }: Served): number | unde
 
 export const createQueue = (): Queue => ({
   capacity: 0,
-  usual: NONE_SERVED,
+  usual: { ...NONE_SERVED },
   growth: 0,
   saturated: NONE_SERVED,
   rate: 0,
@@ -96,7 +100,7 @@ export function learnDemand(queue: Queue, reading: Reading, second: number): voi
   if (concurrency + last.concurrency > 0 && !reading.skewed && !congested) {
     // The sums fade only while enough requests remain, so rare requests keep their estimate.
     const fade = completed(queue) * SERVICE_TIME_FADE < TRUSTED_REQUESTS ? 1 : SERVICE_TIME_FADE;
-    queue.usual = addServed(usual, fade, concurrency, requests);
+    overwrite(usual, addServed(usual, fade, concurrency, requests));
     queue.growth = Math.max(0, queue.growth * fade + concurrency - last.concurrency);
   }
   if (concurrency > capacity) {
@@ -104,7 +108,7 @@ export function learnDemand(queue: Queue, reading: Reading, second: number): voi
     queue.drainsUntil = second + Math.min(drainSeconds, LONGEST_DRAIN_SECONDS);
   }
   queue.rate = nextRate(queue, reading);
-  queue.last = { concurrency, requests, capacity };
+  overwrite(last, { concurrency, requests, capacity });
 }
 
 /** Arrivals alone would make long requests look short for as long as their number grows. */

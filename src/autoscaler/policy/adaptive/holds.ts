@@ -1,7 +1,7 @@
 // Everything that asks for pods which the newest sample does not need.
 import type { WorkloadSettings } from '../../../config/types.ts';
 import { notePeak, peakOf, type Peaks } from '../../load/recent-peak.ts';
-import type { DeepReadonly } from '../../plain.ts';
+import { type DeepReadonly, overwrite } from '../../plain.ts';
 import type { Count } from '../../plan.ts';
 import { ADAPTIVE_HOLDS, type Reason } from '../../reasons.ts';
 import { DECISION_PERIOD_SECONDS, type Moment, withSparePods } from '../policy.ts';
@@ -27,7 +27,7 @@ export interface Holds {
   readonly startTime: StartTime;
   readonly budget: Budget;
   /** Of the second in progress. */
-  usage: Usage;
+  readonly usage: Usage;
 }
 
 export const createHolds = (moment: Moment): Holds => ({
@@ -62,7 +62,7 @@ function spareSeconds(settings: WorkloadSettings, replicas: number): number {
 export function noteNeed(holds: Holds, moment: Moment, usage: Usage, wanted: number): void {
   const { settings, fleet, second } = moment;
   const most = mostPods(settings);
-  holds.usage = { ...usage, pods: Math.min(usage.pods, most) };
+  overwrite(holds.usage, usage).pods = Math.min(usage.pods, most);
   notePeak(holds.recent, second, holds.usage.pods, restSeconds(settings) + 1);
   const allowed = Math.min(wanted, most);
   if (allowed > fleet.ready) notePeak(holds.starting, second, allowed, STARTING_SECONDS + 1);

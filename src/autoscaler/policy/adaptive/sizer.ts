@@ -9,7 +9,7 @@ import {
   valueAt,
   type Window,
 } from '../../load/window.ts';
-import { type DeepReadonly, NEVER } from '../../plain.ts';
+import { type DeepReadonly, NEVER, overwrite } from '../../plain.ts';
 import type { Count, Need } from '../../plan.ts';
 import { IDLE, type Moment, NO_NEED, withSparePods } from '../policy.ts';
 import type { Reference } from './budget.ts';
@@ -31,8 +31,8 @@ export interface Sizer {
   /** Load without backlog, over the stable window. */
   loads: Window | undefined;
   /** From the newest sample: its pods, the figure behind them, and its pods without a backlog. */
-  wanted: Count;
-  need: Need;
+  readonly wanted: Count;
+  readonly need: Need;
   lastingPods: number;
   bursting: boolean;
   /** The first and the latest second in which the present burst overfilled the pods. */
@@ -43,8 +43,8 @@ export interface Sizer {
 export const createSizer = (): Sizer => ({
   queue: createQueue(),
   loads: undefined,
-  wanted: IDLE,
-  need: NO_NEED,
+  wanted: { ...IDLE },
+  need: { ...NO_NEED },
   lastingPods: 0,
   bursting: false,
   beganAt: NEVER,
@@ -53,8 +53,8 @@ export const createSizer = (): Sizer => ({
 
 export function resetSizer(sizer: Sizer): void {
   sizer.loads = undefined;
-  sizer.wanted = IDLE;
-  sizer.need = NO_NEED;
+  overwrite(sizer.wanted, IDLE);
+  overwrite(sizer.need, NO_NEED);
   sizer.bursting = false;
 }
 
@@ -104,19 +104,19 @@ export function sizeForLoad(sizer: Sizer, moment: Moment, knative: DeepReadonly<
     const pods = Math.min(podsFor(lastingLoad(sizer, second), target), knative.knativePods);
     if (pods > need.pods) need = { figure: 'newest', load, queued: 0, pods };
   }
-  const lasting = withSparePods(settings, need.pods);
+  let wanted = withSparePods(settings, need.pods);
   const usedPods = Math.min(need.pods, Math.max(forNow, reading.requests > 0 ? 1 : 0));
-  sizer.lastingPods = lasting.pods;
-  sizer.wanted = lasting;
-  sizer.need = need;
+  sizer.lastingPods = wanted.pods;
 
   // Pods that were started for a backlog stay while the load has a use for them.
   const pods = Math.max(backlogPods(moment, reading, demand), Math.min(forNow, fleet.replicas));
-  if (!damped && pods > lasting.pods) {
+  if (!damped && pods > wanted.pods) {
     const queued = demand.backlog;
-    sizer.wanted = { pods, reason: queued > 0 ? 'backlog' : 'follows-load', until: undefined };
-    sizer.need = { figure: 'newest', load, queued, pods };
+    wanted = { pods, reason: queued > 0 ? 'backlog' : 'follows-load', until: undefined };
+    need = { figure: 'newest', load, queued, pods };
   }
+  overwrite(sizer.wanted, wanted);
+  overwrite(sizer.need, need);
   const { requests } = reading;
   if (demand.backlog > 0 && demand.serviceSeconds === undefined) {
     // A batch that always queues would teach nothing, so its requests are taken to last a second.

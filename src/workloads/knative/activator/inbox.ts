@@ -20,7 +20,8 @@ export class ReportInbox {
   readonly #clock: Clock;
   readonly #deliver: (messages: StatMessage[]) => void;
   readonly #superseded: Counter;
-  readonly #newest = new Map<string, StatMessage>();
+  /** Undefined between batches. A Map that lasted would take each batch into V8's old generation. */
+  #newest: Map<string, StatMessage> | undefined;
   #flushBy = Infinity;
   #timer: Timer | undefined;
 
@@ -34,26 +35,27 @@ export class ReportInbox {
   }
 
   add(messages: readonly StatMessage[]): void {
+    const newest = (this.#newest ??= new Map<string, StatMessage>());
     const urgent: StatMessage[] = [];
     for (const message of messages) {
       const source = `${keyOf(message)} ${message.stat.podName}`;
-      const waiting = this.#newest.get(source);
+      const waiting = newest.get(source);
       if (waiting && waiting.stat.timestamp > message.stat.timestamp) {
         this.#superseded.add();
       } else if (isPlaceholder(message.stat)) {
         // A placeholder may be a wake-up, so it does not wait. The idle report before it goes too:
         // without that, the placeholder would pass for a measured load of 1.
-        this.#newest.delete(source);
+        newest.delete(source);
         if (waiting && isIdle(waiting.stat)) urgent.push(waiting);
         else if (waiting) this.#superseded.add();
         urgent.push(message);
       } else {
         if (waiting) this.#superseded.add();
-        this.#newest.set(source, message);
+        newest.set(source, message);
       }
     }
     if (urgent.length > 0) this.#deliver(urgent);
-    if (this.#newest.size >= MAX_REPORTS) return this.#flush();
+    if (newest.size >= MAX_REPORTS) return this.#flush();
     if (urgent.length === messages.length) return;
     const now = this.#clock.now();
     this.#flushBy = Math.min(this.#flushBy, now + MAX_WAIT_MS);
@@ -66,9 +68,9 @@ export class ReportInbox {
   }
 
   #flush(): void {
-    const messages = [...this.#newest.values()];
+    const messages = [...(this.#newest?.values() ?? [])];
     this.#timer?.cancel();
-    this.#newest.clear();
+    this.#newest = undefined;
     this.#flushBy = Infinity;
     if (messages.length > 0) this.#deliver(messages);
   }

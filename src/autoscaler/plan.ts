@@ -78,7 +78,7 @@ export interface Plan extends Step {
   readonly decideAgainAt: number | undefined;
 }
 
-/** A copy of `next` that shares nothing with it, in the objects of `kept`. */
+/** A copy of `next` in the objects of `kept`. Overwriting it later leaves `next` as it is. */
 export function overwritePlan(kept: Plan | undefined, next: Plan): Plan {
   if (!next.sizing) return overwrite(kept, next);
   const need = overwrite(kept?.sizing?.need, next.sizing.need);

@@ -5,7 +5,7 @@ import type { Decision } from '../controller/snapshot.ts';
 import type { Explanation } from './answers.ts';
 import { amount, counted, offTarget } from './words.ts';
 
-const UNITS: Readonly<Record<Decision['unit'], string>> = {
+export const UNITS: Readonly<Record<Decision['unit'], string>> = {
   concurrency: 'requests in flight',
   rps: 'requests a second',
   pods: "pods' worth of application metrics",
@@ -16,14 +16,15 @@ export const wantedOf = ({ want, least = want }: Decision): string =>
   least === want ? amount(want) : `${least} to ${want}`;
 
 /** The figure that a policy sized for, which may be none of those that were measured. */
-function sizedFor({ figure, load, queued }: Need): string {
+function sizedFor({ figure, load, queued }: Need, measured: Decision): string {
+  const isOwn = figure !== 'newest' && amount(load) !== amount(measured[figure]);
   const source = {
     stable: 'the stable average',
     panic: 'the panic average',
     newest: 'the newest second',
   };
   const queue = queued > 0 ? ` and a queue of ${amount(queued)}` : '';
-  return `${amount(load)}${queue} from ${source[figure]}`;
+  return `${amount(load)}${queue} from ${isOwn ? "the policy's own average" : source[figure]}`;
 }
 
 export interface DecisionTimes {
@@ -55,7 +56,7 @@ export function explainDecision(
       : `${amount(stable)} ${UNITS[unit]} over the stable window, ${amount(panic)} over the panic window, ` +
         `and ${load === undefined ? 'unknown' : amount(load)} in the newest second.`;
   const sized = need
-    ? ` It was sized for ${sizedFor(need)}, which needed ${counted(need.pods, 'pod')}.${offTarget(need, target)}`
+    ? ` It was sized for ${sizedFor(need, decision)}, which needed ${counted(need.pods, 'pod')}.${offTarget(need, target)}`
     : '';
   const fold = `${count} decisions are folded into this one, which wanted the most pods.`;
   return {

@@ -85,7 +85,8 @@ function deciding(sizing: Sizing, { policy: name }: WorkloadSettings): string {
   const average = `the ${figure === 'panic' ? 'shorter' : 'longer'} average`;
   if (amount(sized) === amount(sizing[figure])) return `${average} needs`;
   // Knative's arithmetic decides every two seconds, and the averages move in between.
-  const how = name === 'knative' ? 'at the last decision' : 'without queued requests';
+  const own = sized < sizing[figure] ? 'without queued requests' : 'as the policy estimates it';
+  const how = name === 'knative' ? 'at the last decision' : own;
   return `${average}, ${amount(sized)} ${how}, needs`;
 }
 

@@ -64,7 +64,7 @@ export const warmthOf = ({ total, estimated }: Report): string[] =>
   );
 
 export const LEGEND =
-  'Pairs are tidegate / Knative. Warm pods are pod-hours spent / seconds of waiting prevented.';
+  'Pairs are tidegate / Knative. For holds and pre-warming, they are pod-hours spent / seconds of waiting prevented.';
 
 export function rowsTable(report: Report, by: Grouping): string[][] {
   const pairs = pairsOf(report);

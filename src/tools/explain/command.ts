@@ -16,7 +16,8 @@ interface Options extends ConnectOptions {
 const EXAMPLES = `
 A deleted revision is found by NAMESPACE/NAME, with --at or --since. --shadow
 needs the right to list pods. --json prints {explained, unused, warnings} for a
-name, and {revisions, warnings} for the table.
+name, {recorded, past, warnings} with --at or --since, and {revisions, warnings}
+for the table.
 Exits 1 if the name is unknown or ambiguous, or if no replica answers. If only
 some answer, it warns and exits 0.
 

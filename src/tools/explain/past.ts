@@ -4,7 +4,7 @@ import { goDurationMs } from '../../config/go-values.ts';
 import { printable } from '../../config/problems.ts';
 import type { Decision } from '../../controller/snapshot.ts';
 import type { Explanation, Recorded } from '../../status/answers.ts';
-import { explainDecision, wantedOf } from '../../status/decision-words.ts';
+import { explainDecision, UNITS, wantedOf } from '../../status/decision-words.ts';
 import { amount } from '../../status/words.ts';
 import { textTable } from '../table.ts';
 
@@ -41,7 +41,9 @@ export function parseTime(text: string, now = Date.now()): number {
 export function parseSince(text: string): number {
   const ms = text === '1d' ? DAY_MS : goDurationMs(text);
   if (ms !== undefined && ms > 0) return ms;
-  throw new InvalidArgumentError('Expected a duration such as 90s, 30m or 2h.');
+  throw new InvalidArgumentError(
+    'Expected a duration such as 90s, 30m or 2h. The record goes back 1d.',
+  );
 }
 
 function dateOf(time: number, daysLater = 0): string {
@@ -88,5 +90,7 @@ export function tableSince({ key, decisions, now, shadow }: Recorded, sinceMs: n
   const start = decisions[0]?.at ?? now;
   const note = start > now - sinceMs ? ` has no record before ${localTime(start)}.` : '';
   const rows = decisions.map((decision) => cellsOf(decision).map(printable));
-  return [`${key}${note}`, ...textTable([titles, ...rows])];
+  const units = new Set(decisions.flatMap(({ reason, unit }) => (reason ? UNITS[unit] : [])));
+  const legend = `Loads are ${[...units].join(', then ')}. SIZED FOR is the policy's own estimate.`;
+  return [`${key}${note}`, ...textTable([titles, ...rows]), ...(units.size > 0 ? [legend] : [])];
 }

@@ -27,6 +27,9 @@ describe.skipIf(!tools)('restarts', SLOW, () => {
     const asleep = await world.add('asleep-00001');
     await Promise.all([busy.settlesAt(3), asleep.settlesAt(0)]);
     await asleep.until('its route to be reported', () => asleep.conditions['SKSReady'] !== 'True');
+    // A late report can put the activator back in the path for one stable window.
+    await busy.until('to be served directly', () => !busy.model.proxied);
+    await sleep(2000); // For the status writes that follow a change of route.
     expect(await first.stop()).toBe(0);
     expect(await leaseHolder(world)).toBe('');
 

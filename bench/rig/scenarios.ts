@@ -10,9 +10,10 @@ export type Scenario = (rig: Rig, revisions: number) => Promise<Figures>;
 const DIRECT = { 'target-burst-capacity': '0' };
 // Longer than the default stable window, so that windows are full and start-up panic is over.
 const WARM_UP_MS = 65_000;
-// CPU is the median of three periods. Each covers about two checks of pods behind the activator.
-const STEADY_SECONDS = 20;
-const STEADY_PERIODS = 3;
+// Of that, the load is constant for this long. A mean of two or three noisy seconds would add pods.
+const CONSTANT_MS = 20_000;
+// About three checks of pods behind the activator.
+const STEADY_SECONDS = 30;
 const STEADY_PODS = 3;
 
 const servedByOnePod = (app: Revision): boolean =>
@@ -143,8 +144,9 @@ export const steady =
     if (adopted) await rig.prepare(() => adoption().then(() => rig.quiet(120)));
     await rig.boot();
     const adoptSeconds = await adoption();
+    await sleep(CONSTANT_MS);
     for (const app of apps) app.noise = noise;
-    await sleep(WARM_UP_MS);
+    await sleep(WARM_UP_MS - CONSTANT_MS);
     await rig.quiet(adopted ? 15 : 120); // One that never settles is measured as it is.
 
     const read = () => ({
@@ -154,22 +156,15 @@ export const steady =
       writes: proxy.writes,
     });
     const before = read();
-    let after = before;
-    const milliCores: number[] = [];
-    for (let period = 0; period < STEADY_PERIODS; period++) {
-      const { cpuMs } = after;
-      await sleep(STEADY_SECONDS * 1000);
-      after = read();
-      milliCores.push((after.cpuMs - cpuMs) / STEADY_SECONDS);
-    }
-    const rate = (key: keyof typeof after): number =>
-      (after[key] - before[key]) / (STEADY_PERIODS * STEADY_SECONDS);
+    await sleep(STEADY_SECONDS * 1000);
+    const after = read();
+    const rate = (key: keyof typeof after): number => (after[key] - before[key]) / STEADY_SECONDS;
     const held = apps.every((app) => app.replicas === STEADY_PODS);
     rig.check('all hold their scale', held);
     rig.check('nothing is written while nothing changes', after.writes === before.writes);
     return {
       adoptSeconds,
-      milliCores: quantile(milliCores, 0.5),
+      milliCores: rate('cpuMs'),
       rssMiB: after.rssMiB,
       scrapesPerSecond: rate('scrapes'),
       connectionsPerSecond: rate('connections'),

@@ -8,7 +8,7 @@ import { tsImport } from 'tsx/esm/api';
 
 const outfile = process.argv[2] ?? 'dist/tidegate.js';
 
-// These trade some CPU for a much smaller process; docs/performance.md has the figures.
+// These make the process smaller or cheaper; docs/performance.md has the figures.
 // The Dockerfile repeats them, and a test compares the two lists.
 const V8_FLAGS = [
   // Optimising undici's HTTP parser takes memory that malloc never gives back.

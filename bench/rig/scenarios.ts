@@ -10,8 +10,6 @@ export type Scenario = (rig: Rig, revisions: number) => Promise<Figures>;
 const DIRECT = { 'target-burst-capacity': '0' };
 // Longer than the default stable window, so that windows are full and start-up panic is over.
 const WARM_UP_MS = 65_000;
-// Of that, the load is constant for this long. A mean of two or three noisy seconds would add pods.
-const CONSTANT_MS = 20_000;
 // About three checks of pods behind the activator.
 const STEADY_SECONDS = 30;
 const STEADY_PODS = 3;
@@ -144,9 +142,8 @@ export const steady =
     if (adopted) await rig.prepare(() => adoption().then(() => rig.quiet(120)));
     await rig.boot();
     const adoptSeconds = await adoption();
-    await sleep(CONSTANT_MS);
     for (const app of apps) app.noise = noise;
-    await sleep(WARM_UP_MS - CONSTANT_MS);
+    await sleep(WARM_UP_MS);
     await rig.quiet(adopted ? 15 : 120); // One that never settles is measured as it is.
 
     const read = () => ({

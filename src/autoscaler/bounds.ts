@@ -1,5 +1,4 @@
 // Floors and ceilings on a policy's count. The highest floor applies, and a ceiling wins over it.
-import { metricOf } from './load/load.ts';
 import { currentWish } from './load/wish.ts';
 import type { Memory } from './memory.ts';
 import type { DeepReadonly } from './plain.ts';
@@ -51,22 +50,6 @@ const takeoverFloor: BoundSource = ({ view, memory: { takeover }, pods }) => {
   return { bounds: [bound], changesAt: until };
 };
 
-// One second's load is too noisy to stand for the mean that the pods were sized for.
-// Test: takeover.test.ts "a high first sample"
-const FIRST_DATA_MS = 5000;
-
-/** The first samples after a takeover add pods only if those that were found are full. */
-const takeoverCeiling: BoundSource = ({ view, memory: { takeover, load }, now }) => {
-  if (typeof takeover === 'string' || takeover.dataSince === undefined) return { bounds: [] };
-  const { settings, fleet } = view;
-  const until = takeover.dataSince + FIRST_DATA_MS;
-  const settled =
-    view.initialized && Math.min(fleet.ready, fleet.replicas) >= Math.max(1, settings.minScale);
-  const full = metricOf(load) > fleet.ready * settings.capacityPerPod;
-  if (now >= until || !settled || full) return { bounds: [] };
-  return { bounds: [{ kind: 'ceiling', pods: fleet.replicas, reason: 'takeover-hold', until }] };
-};
-
 const scaleSettings: BoundSource = ({
   view: { settings, initialized, activation },
   memory,
@@ -115,7 +98,6 @@ export const BOUND_SOURCES: readonly BoundSource[] = [
   scaleSettings,
   caps,
   metricFallback,
-  takeoverCeiling,
 ];
 
 /** The step that brings `pods` inside the bounds. Undefined if it is inside them. */

@@ -8,6 +8,7 @@ import { askForecast, askPolicy } from './policy/policies.ts';
 import { excessBurstCapacity, NO_NEED } from './policy/policy.ts';
 import { ADAPTIVE_HOLDS, type Reason } from './reasons.ts';
 import { chooseStep } from './step.ts';
+import { mayBeChance } from './takeover.ts';
 import type { View } from './view.ts';
 
 // Every scrape round brings a decision, so for a scraped workload this is only a fallback.
@@ -30,8 +31,8 @@ export function decide(
   sources: readonly BoundSource[] = BOUND_SOURCES,
 ): Plan {
   const { reading } = memory.load;
-  const own = size(memory, now);
-  const app = memory.app && size(memory.app, now);
+  const own = size(memory, memory.takeover, now);
+  const app = memory.app && size(memory.app, memory.takeover, now);
   const sizing = memory.app ? larger(own, app, view) : own;
   const { step, boundsChangeAt } = chooseStep(memory, view, sizing, sources, now);
   const scrape = shouldScrape(memory, view, step);
@@ -72,10 +73,17 @@ function larger(
   return { ...figures, pods: app.pods, reason: app.reason, until: app.until, fresh };
 }
 
-function size(memory: DeepReadonly<Track>, now: number): Sizing | undefined {
+function size(
+  memory: DeepReadonly<Track>,
+  takeover: Memory['takeover'],
+  now: number,
+): Sizing | undefined {
   const { load } = memory;
-  const result = hasData(load) ? askPolicy(memory, now) : undefined;
+  let result = hasData(load) ? askPolicy(memory, now) : undefined;
   if (!result) return undefined;
+  if (typeof takeover !== 'string' && mayBeChance(takeover, load, result)) {
+    result = { ...result, pods: load.fleet.replicas, reason: 'takeover-hold', until: undefined };
+  }
   const { stable, panic } = averages(load);
   return {
     pods: result.pods,

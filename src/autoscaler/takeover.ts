@@ -1,3 +1,7 @@
+import { type Load, metricOf } from './load/load.ts';
+import { coveredSeconds, standardError } from './load/window.ts';
+import type { DeepReadonly } from './plain.ts';
+import { type PolicyResult, withSparePods } from './policy/policy.ts';
 import type { View } from './view.ts';
 
 /**
@@ -49,4 +53,31 @@ export function nextTakeoverHold(
   const until =
     dataSince === undefined || now - freshAt > GAP_MS ? undefined : dataSince + lengthMs;
   return now >= (until ?? Infinity) ? 'none' : { floor, requested, dataSince, freshAt, until };
+}
+
+// Fewer seconds do not show how noisy the load is.
+const FIRST_SECONDS = 5; // Test: takeover.test.ts "a high first sample"
+const CHANCE_DEVIATIONS = 4; // Test: takeover.test.ts "noisy load keeps"
+
+/**
+ * The pods that were found were sized for the mean of a whole window. Unless they are full, the
+ * mean of a part of one adds to them only if chance cannot explain it.
+ */
+export function mayBeChance(
+  hold: TakeoverHold,
+  load: DeepReadonly<Load>,
+  { pods, reason, need }: PolicyResult,
+): boolean {
+  const { settings, fleet, windows, wish } = load;
+  const addsToFound = pods > fleet.replicas && fleet.replicas <= hold.floor && reason !== 'prewarm';
+  if (!addsToFound || !windows || fleet.ready === 0) return false;
+  // An application metric has a target, but no capacity.
+  const capacity = Math.min(fleet.ready, fleet.replicas) * settings.capacityPerPod;
+  if (!wish && metricOf(load) > capacity) return false;
+  const seconds = coveredSeconds(windows.stable);
+  if (seconds === windows.stable.buckets.length) return false;
+  if (seconds <= FIRST_SECONDS) return true;
+  if (need.figure !== 'stable') return false;
+  const certain = need.load - CHANCE_DEVIATIONS * standardError(windows.stable);
+  return withSparePods(settings, Math.ceil(certain / settings.target)).pods <= fleet.replicas;
 }

@@ -134,3 +134,26 @@ test.each([
   await world.until(() => next.core.revisions.detail(shop.key)?.sizing?.fresh, MINUTE, 10);
   expect(await world.until(() => shop.replicas >= pods)).toBeLessThanOrEqual(withinMs);
 });
+
+test.each(POLICIES)('%s: noisy load keeps its pods through a takeover', async (policy) => {
+  const world = new World();
+  const replica = world.start();
+  const annotations = { ...DIRECT, 'tidegate.dev/policy': policy };
+  const apps = Array.from({ length: 30 }, (_, i) =>
+    world.add(`app${i}-00001`, { demand: 53, annotations }),
+  );
+  await world.advance(3 * MINUTE);
+  for (const app of apps) app.noise = 0.5;
+  const start = world.now;
+  restart(world, replica);
+  await world.advance(70_000);
+  expect(apps.map((app) => world.highestSince(app, start))).toEqual(apps.map(() => 8));
+});
+
+test.each(POLICIES)('%s: a rise under noise is followed within half a window', async (policy) => {
+  const annotations = { ...DIRECT, 'tidegate.dev/policy': policy };
+  const { world, replica, shop } = await running(8, { annotations }, {});
+  Object.assign(shop, { demand: 64, noise: 0.3 });
+  restart(world, replica);
+  expect(await world.until(() => shop.replicas > 8)).toBeLessThan(30_000);
+});

@@ -82,6 +82,20 @@ export function average(
   return algorithm === 'linear' ? linear(window, age) : weighted(window, age);
 }
 
+/** The seconds of data in the window. */
+export const coveredSeconds = ({ buckets, first, last }: DeepReadonly<Window>): number =>
+  Math.min(buckets.length, last - first + 1);
+
+/** The standard error of the mean so far, as an estimate of a whole window's. Needs two seconds. */
+export function standardError(window: DeepReadonly<Window>): number {
+  const seconds = coveredSeconds(window);
+  const mean = window.sum / seconds;
+  let squares = 0;
+  for (let ago = 0; ago < seconds; ago++)
+    squares += (valueAt(window, window.last - ago) - mean) ** 2;
+  return Math.sqrt((squares / (seconds - 1)) * (1 / seconds - 1 / window.buckets.length));
+}
+
 function linear(window: DeepReadonly<Window>, age: number): number {
   const { buckets, first, last } = window;
   let { sum } = window;

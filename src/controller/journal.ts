@@ -7,6 +7,7 @@ import type { Runtime } from '../runtime/runtime.ts';
 import { Accounts } from './accounting/accounts.ts';
 import { startOf } from './accounting/ledger.ts';
 import { DAY_MS, DecisionRecord, SharedRows } from './decisions.ts';
+import { LastNoted } from './last-noted.ts';
 import type { Decision, JournalSource, Period, Statement } from './snapshot.ts';
 import type { Workload } from './workload.ts';
 
@@ -41,6 +42,7 @@ export class Journal implements JournalSource {
   }
 
   note(workload: Workload, view: View, plan: Plan, now: number): void {
+    if (workload.noted?.takeLoad(workload, view, plan, now)) return;
     const { key, settings, counts } = workload;
     let record = this.#records.get(key);
     if (!record) this.#records.set(key, (record = new DecisionRecord(this.#shared)));
@@ -62,7 +64,8 @@ export class Journal implements JournalSource {
       need: plan.reason === 'follows-metric' && !settings.plain ? undefined : plan.sizing?.need,
     });
     if (folded > 0) this.#folded.add(folded);
-    this.#accounts.note(workload, view, plan, now);
+    const buffer = this.#accounts.note(workload, view, plan, now);
+    if (buffer) (workload.noted ??= new LastNoted(buffer)).set(workload, view, plan);
   }
 
   /** The workload was deleted, or is now another replica's. */

@@ -12,6 +12,7 @@ import { type MetricsDeps, WorkloadMetrics } from './app-metrics.ts';
 import type { Events, Notice } from './events.ts';
 import { History } from './history.ts';
 import type { Adapter, AdoptedWorkload, Objects, WorkloadKind, Write } from './kind.ts';
+import type { LastNoted } from './last-noted.ts';
 import { type LearnedDeps, LearnedStore } from './learned-store.ts';
 import { ScaleConflict } from './scale-conflict.ts';
 import { ScrapeHealth } from './scrape-health.ts';
@@ -61,6 +62,8 @@ export class Workload implements AdoptedWorkload<Objects>, ScrapeTarget {
   decidedAt = 0;
   writes: readonly Write[] = [];
   lastFailure: RevisionDetail['lastFailure'];
+  /** Only the journal uses it. It is here to spare a lookup at each decision. */
+  noted: LastNoted | undefined;
   /** A write of zero replicas is on its way, and cannot be called back. */
   sendingZero = false;
   /** Defined while the settings name application metrics. */

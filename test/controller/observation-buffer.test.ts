@@ -15,6 +15,7 @@ const FIRST: Observation = {
   known: true,
   isNew: false,
   comparable: true,
+  agreed: false,
   warm: undefined,
   pod: { milliCpu: 500, gpus: 1 },
 };
@@ -32,15 +33,16 @@ test.each([1, 2, 3, 4, 5, 6])('buffering changes no figure of an account (seed %
     () => ({ settings: { ...SETTINGS, target: 3 + upTo(6) } }),
   ];
   const create = () => new Account(FIRST, seed % 2 === 0, () => {});
-  const [plain, buffer] = [create(), new ObservationBuffer(create(), FIRST, seed)];
+  const [plain, buffer] = [create(), new ObservationBuffer(create(), FIRST.second, seed)];
 
   let next = FIRST;
   for (let step = 1; step <= 1500; step++) {
     // A second may have several observations, or none.
     const load = { second: next.second + upTo(2), concurrency: upTo(40), requests: upTo(40) };
-    next = { ...next, ...load, ...changes[upTo(60)]?.() };
+    const change = changes[upTo(60)]?.();
+    next = { ...next, ...load, ...change };
     plain.observe(next);
-    buffer.add(next);
+    if (change || !buffer.addLoad(next.second, next.concurrency, next.requests)) buffer.add(next);
     if (step % 500 > 0) continue;
     const figures = plain.read('all', next.second * 1000);
     expect(figures.knativePodSeconds).toBeGreaterThan(step / 2);

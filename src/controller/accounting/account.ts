@@ -1,5 +1,7 @@
 // One workload's pods and waiting, beside those of a twin that meets the same arrivals under the
 // other policy. Live, the twin is Knative's arithmetic; in a shadow it is the adaptive policy.
+import { overwrite } from '../../autoscaler/plain.ts';
+import type { Memory } from '../../autoscaler/memory.ts';
 import type { Plan } from '../../autoscaler/plan.ts';
 import type { PodRequests } from '../../kube/requests.ts';
 import type { Figures, Period } from '../snapshot.ts';
@@ -12,13 +14,15 @@ import { Twin } from './twin.ts';
 export interface Observation extends Measured {
   /** False if Knative's arithmetic has nothing to say, as for a workload that is paused. */
   readonly comparable: boolean;
+  /** Whether Knative's arithmetic, which the adaptive policy runs for its budget, keeps the same pods. */
+  readonly agreed: boolean;
   readonly warm: Warm | undefined;
   /** Any ready pod. */
   readonly pod: PodRequests | undefined;
 }
 
 /** `judged` is false once the load has been unknown, or pods have been stuck, for too long. */
-type Second = Observation & { readonly judged: boolean };
+type Second = Omit<Observation, 'pod'> & { readonly judged: boolean };
 
 /** Pods that are kept, or were started, for load that has not come yet. */
 interface Warm {
@@ -37,6 +41,33 @@ export function warmPodsOf({ heldPods, replicas = 0, sizing, reason }: Plan): Wa
   return pods > 0 ? { pods, kind: reason === 'prewarm' ? 'prewarm' : 'hold' } : undefined;
 }
 
+export function isAgreed(memory: Memory | undefined): boolean {
+  const reference = memory?.policies.adaptive?.holds.budget;
+  if (!memory || !reference || reference.knative.panic) return false;
+  const { ready, replicas } = memory.load.fleet;
+  return ready > 0 && ready === replicas && replicas === reference.knativePods;
+}
+
+/** Names each field, because a spread that adds one takes V8's slow path. */
+function secondOf(latest: Observation, second: number, ready: number, judged: boolean): Second {
+  const { settings, replicas, concurrency, requests, known, isNew, comparable, agreed, warm } =
+    latest;
+  return {
+    second,
+    settings,
+    replicas,
+    ready,
+    concurrency,
+    requests,
+    known,
+    isNew,
+    comparable,
+    agreed,
+    warm,
+    judged,
+  };
+}
+
 const isIdle = ({ replicas, ready, concurrency, requests }: Measured): boolean =>
   replicas + ready + concurrency + requests === 0;
 
@@ -52,7 +83,7 @@ export class Account {
   readonly #cold = { real: false, twin: false };
   #requested: PodRequests | undefined;
   #twin: Twin | undefined;
-  #latest: Observation;
+  readonly #latest: { -readonly [F in keyof Observation]: Observation[F] };
   /** The first second that has not been passed on. */
   #next: number;
   #knownAt: number;
@@ -61,7 +92,7 @@ export class Account {
   #bookedAt: number;
 
   constructor(first: Observation, shadow: boolean, onBooked: (figures: Figures) => void) {
-    this.#latest = first;
+    this.#latest = { ...first };
     this.#requested = first.pod;
     this.#next = this.#knownAt = this.#bookedAt = first.second;
     this.#shadow = shadow;
@@ -81,8 +112,16 @@ export class Account {
   /** The last observation in a second stands for it. */
   observe(observation: Observation): void {
     this.advance(observation.second);
-    this.#latest = observation;
+    overwrite(this.#latest, observation);
     this.#requested = observation.pod ?? this.#requested;
+  }
+
+  /** For an observation that differs from the last only in its load. */
+  observeLoad(second: number, concurrency: number, requests: number): void {
+    this.advance(second);
+    this.#latest.second = second;
+    this.#latest.concurrency = concurrency;
+    this.#latest.requests = requests;
   }
 
   /** Counts the seconds before this one. */
@@ -103,7 +142,7 @@ export class Account {
       // A revision's first pod, which pulls the image, says little about the later ones.
       if (latest.comparable) this.#start.observe(second, { ready, replicas: latest.replicas });
       const judged = second - this.#knownAt <= GAP_SECONDS && !this.#start.isOverdue(second);
-      this.#arrivals.add({ ...latest, second, ready, judged });
+      this.#arrivals.add(secondOf(latest, second, ready, judged));
     }
     if (this.settled || to - this.#bookedAt >= BOOK_EVERY_SECONDS) this.#book(to);
   }
@@ -114,7 +153,7 @@ export class Account {
     this.#arrivals.flush();
     this.#book(second);
     this.#twin = undefined;
-    this.#latest = { ...this.#latest, replicas: 0, ready: 0, concurrency: 0, requests: 0 };
+    Object.assign(this.#latest, { replicas: 0, ready: 0, concurrency: 0, requests: 0 });
   }
 
   read(period: Period, now: number): Tally {
@@ -190,12 +229,14 @@ export class Account {
     return Number(this.#cold[side] && !was);
   }
 
-  #stepTwin(real: Observation, offered: Offered): Twin | undefined {
+  #stepTwin(real: Second, offered: Offered): Twin | undefined {
     const { second, settings, comparable, ready } = real;
     if (!comparable) return (this.#twin = undefined);
     const policy = this.#shadow || settings.policy === 'knative' ? 'adaptive' : 'knative';
     const twin = this.#twin?.policy === policy ? this.#twin : new Twin(policy, ready);
-    twin.step(second, offered, settings, this.#start.seconds);
+    const deferred =
+      policy === 'knative' && real.agreed && twin.defer(second, offered, settings, ready);
+    if (!deferred) twin.step(second, offered, settings, this.#start.seconds);
     // Knative's arithmetic learns nothing, so once both are at zero there is nothing to keep.
     this.#twin =
       policy === 'knative' && isIdle(real) && twin.restsUntil === Infinity ? undefined : twin;
@@ -204,7 +245,7 @@ export class Account {
 
   /** Without its warm pods, a workload would start them when the load comes. */
   #countWarm(
-    { second, settings }: Observation,
+    { second, settings }: Second,
     offered: Offered,
     warm: Warm | undefined,
     { replicas, ready }: Pick<Measured, 'replicas' | 'ready'>,

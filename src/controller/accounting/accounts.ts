@@ -4,7 +4,7 @@ import type { View } from '../../autoscaler/view.ts';
 import type { Metrics } from '../../runtime/metrics.ts';
 import type { Figures, Period, WorkloadFigures } from '../snapshot.ts';
 import type { Workload } from '../workload.ts';
-import { Account, type Observation, warmPodsOf } from './account.ts';
+import { Account, isAgreed, type Observation, warmPodsOf } from './account.ts';
 import { ObservationBuffer } from './buffer.ts';
 import { Ledger } from './ledger.ts';
 
@@ -50,6 +50,7 @@ function observationOf(workload: Workload, view: View, plan: Plan, now: number):
     comparable:
       view.initialized &&
       !(view.blocked || settings.paused || settings.plain || settings.appMetrics),
+    agreed: isAgreed(memory),
     pod: objects.pods.readyPods[0],
     warm: plan.heldPods > 0 ? warmPodsOf(plan) : undefined,
   };
@@ -100,15 +101,16 @@ export class Accounts {
     this.#onBooked = totalsIn(metrics);
   }
 
-  note(workload: Workload, view: View, plan: Plan, now: number): void {
+  /** Returns the workload's buffer, if it has an account. */
+  note(workload: Workload, view: View, plan: Plan, now: number): ObservationBuffer | undefined {
     const observation = observationOf(workload, view, plan, now);
     let buffer = this.#accounts.get(workload.key)?.buffer;
     if (!buffer) {
       // A workload that stays at zero costs no memory.
-      if (observation.replicas + observation.requests === 0) return;
+      if (observation.replicas + observation.requests === 0) return undefined;
       const { subject } = workload.objects;
       const account = new Account(observation, this.#shadow, this.#onBooked);
-      buffer = new ObservationBuffer(account, observation, this.#accounts.size);
+      buffer = new ObservationBuffer(account, observation.second, this.#accounts.size);
       this.#accounts.set(workload.key, {
         namespace: subject.namespace,
         name: workload.kind.nameOf(subject),
@@ -116,6 +118,7 @@ export class Accounts {
       });
     }
     buffer.add(observation);
+    return buffer;
   }
 
   close(key: string, now: number): void {

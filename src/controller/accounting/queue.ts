@@ -24,6 +24,10 @@ export class Queue {
   /** Requests that are still present only because they started late. */
   #late = 0;
 
+  get isEmpty(): boolean {
+    return this.#late === 0;
+  }
+
   step({ load, serviceSeconds }: Offered, slots: number): this {
     const work = this.#late * serviceSeconds;
     const left = work + load - Math.min(slots, load + work / Math.max(1, serviceSeconds));

@@ -35,16 +35,16 @@ export interface BoundInput {
 
 /** `changesAt` brings a new decision at that time, even for a workload that rests at zero. */
 export type BoundSource = (input: BoundInput) => {
-  bounds: Bound[];
-  changesAt?: number | undefined;
+  readonly bounds: readonly Bound[];
+  readonly changesAt?: number | undefined;
 };
 
+const NONE: ReturnType<BoundSource> = { bounds: [], changesAt: undefined };
+
 const takeoverFloor: BoundSource = ({ view, memory: { takeover }, pods }) => {
-  if (typeof takeover === 'string' || pods === undefined || pods >= takeover.floor) {
-    return { bounds: [] };
-  }
+  if (typeof takeover === 'string' || pods === undefined || pods >= takeover.floor) return NONE;
   // The hold keeps pods, but must not activate an idle workload again.
-  if (pods === 0 && view.activation?.phase === 'inactive') return { bounds: [] };
+  if (pods === 0 && view.activation?.phase === 'inactive') return NONE;
   const { floor, until } = takeover;
   const bound: Bound = { kind: 'floor', pods: floor, reason: 'takeover-hold', until };
   return { bounds: [bound], changesAt: until };
@@ -80,6 +80,7 @@ const scaleSettings: BoundSource = ({
 /** Alone, a workload may have all of a cap. The controller shares it out among several. */
 const caps: BoundSource = ({ view: { settings } }) => {
   const { serviceMaxScale: service, namespaceMaxScale: namespace } = settings;
+  if (!service && !namespace) return NONE;
   const bounds: Bound[] = [];
   if (service) bounds.push({ kind: 'ceiling', pods: service, reason: 'service-max-scale' });
   if (namespace) bounds.push({ kind: 'ceiling', pods: namespace, reason: 'namespace-max-scale' });
@@ -89,7 +90,7 @@ const caps: BoundSource = ({ view: { settings } }) => {
 const metricFallback: BoundSource = ({ memory }) => {
   const { wish, second } = (memory.app ?? memory).load;
   const pods = currentWish(wish, second).fallback;
-  return { bounds: pods ? [{ kind: 'floor', pods, reason: 'metric-fallback' }] : [] };
+  return pods ? { bounds: [{ kind: 'floor', pods, reason: 'metric-fallback' }] } : NONE;
 };
 
 /** Of equal bounds, the earlier one gives the reason. */

@@ -16,14 +16,16 @@ export function chooseStep(
   const { settings, fleet } = view;
   // Incomplete data may raise the count, but not lower it.
   const usable = sizing && ((sizing.fresh && !view.stale) || sizing.pods >= fleet.replicas);
-  const bounds: Bound[] = [];
+  let bounds: readonly Bound[] = [];
   // The controller resolves the settings again at an expiry, but `simulate` keeps one set.
   const overridden = now < (settings.overrideUntil ?? Infinity);
   const overrideUntil = overridden ? settings.overrideUntil : undefined;
   let boundsChangeAt = overrideUntil ?? Infinity;
+  const input = { view, memory, pods: usable ? sizing.pods : undefined, now };
   for (const source of sources) {
-    const found = source({ view, memory, pods: usable ? sizing.pods : undefined, now });
-    for (const bound of found.bounds) bounds.push(bound);
+    const found = source(input);
+    if (found.bounds.length > 0)
+      bounds = bounds.length > 0 ? [...bounds, ...found.bounds] : found.bounds;
     boundsChangeAt = Math.min(boundsChangeAt, found.changesAt ?? Infinity);
   }
   const waits = zeroWaits(memory, view);

@@ -17,9 +17,11 @@ export const wallTime = (clock: Clock): number => clock.wall?.() ?? clock.now();
 /** Uniform in [0, 1). Injected, so that a seed replays a run. */
 export type Random = () => number;
 
+const { timeOrigin } = performance;
+
 export const systemClock: Clock = {
   // Monotonic: a step of the wall clock must not expire a Lease or empty a window.
-  now: () => performance.timeOrigin + performance.now(),
+  now: () => timeOrigin + performance.now(),
   wall: () => Date.now(),
   after(delayMs, run) {
     const timeout = setTimeout(run, Math.max(0, Math.ceil(delayMs)));

@@ -1,6 +1,6 @@
 // Before a scale-down, sets pods' deletion costs so that Kubernetes removes the idle ones.
 import { setMaxListeners } from 'node:events';
-import { overwrite } from '../../autoscaler/plain.ts';
+import type { Reading } from '../../autoscaler/load/meter.ts';
 import type { Plan } from '../../autoscaler/plan.ts';
 import type { KubeApi } from '../../kube/api.ts';
 import { isRbacDenial } from '../../kube/missing-access.ts';
@@ -39,8 +39,11 @@ export interface Ranking {
 }
 
 interface State {
-  /** The last few seconds, oldest first. */
-  seconds: { readonly second: number; readonly concurrency: number; readonly requests: number }[];
+  /** For each of the last few seconds, its requests in flight beyond what short ones explain. */
+  readonly surpluses: number[];
+  /** The last of those seconds, and how many there have been. */
+  second: number;
+  count: number;
   /** For the scale-down from this many replicas. */
   run: { readonly from: number; readonly startedAt: number; running: boolean } | undefined;
   last: Ranking | undefined;
@@ -54,14 +57,18 @@ export interface IdleFirstOptions {
 }
 
 /** By Little's law, the mean duration is the requests in flight over the arrivals. */
-function hasLongRequests({ seconds }: State): boolean {
-  const surplus = seconds.reduce(
-    (sum, s) => sum + s.concurrency - LONG.meanSeconds * s.requests,
-    0,
-  );
-  const steady = seconds.length === LONG.seconds && seconds.every((s) => s.concurrency >= 0.5);
-  return steady && surplus >= 0;
-}
+const surplusOf = ({ concurrency, requests }: Reading): number =>
+  concurrency >= 0.5 ? concurrency - LONG.meanSeconds * requests : -Infinity;
+
+const hasLongRequests = ({ surpluses }: State): boolean => surpluses.reduce((a, b) => a + b) >= 0;
+
+const createState = (): State => ({
+  surpluses: Array<number>(LONG.seconds).fill(-Infinity),
+  second: 0,
+  count: 0,
+  run: undefined,
+  last: undefined,
+});
 
 export class IdleFirst {
   readonly #runtime: Runtime;
@@ -88,13 +95,11 @@ export class IdleFirst {
     const from = objects.deployment?.replicas ?? 0;
     if (from < 2 || settings.idleFirst === 'false' || settings.plain || !memory) return false;
     let state = this.#states.get(workload);
-    if (!state)
-      this.#states.set(workload, (state = { seconds: [], run: undefined, last: undefined }));
+    if (!state) this.#states.set(workload, (state = createState()));
     const { second, reading } = memory.load;
-    if (reading.known && state.seconds.at(-1)?.second !== second) {
-      const { concurrency, requests } = reading;
-      const oldest = state.seconds.length < LONG.seconds ? undefined : state.seconds.shift();
-      state.seconds.push(overwrite(oldest, { second, concurrency, requests }));
+    if (reading.known && state.second !== second) {
+      state.second = second;
+      state.surpluses[state.count++ % LONG.seconds] = surplusOf(reading);
     }
     // Pods that are not ready go first, whatever their cost.
     if (!to || to >= Math.min(from, objects.pods.ready)) return false;

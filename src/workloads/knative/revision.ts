@@ -19,6 +19,25 @@ export interface RevisionDeps extends Clients {
 const sameDesire = (a: Desired, b: Desired): boolean =>
   a.mode === b.mode && sameStatus(a.status, b.status);
 
+/** Everything that the writes are derived from, but for the time. Most decisions change none of it. */
+const inputsOf = (
+  { objects, settings, scrapeHealth }: KnativeWorkload,
+  plan: Plan,
+  { ready }: PodCounts,
+): unknown[] => [
+  objects,
+  settings,
+  ready,
+  scrapeHealth.known,
+  scrapeHealth.failure,
+  plan.want,
+  plan.reason,
+  plan.needsActivator,
+  plan.sizing?.absorbsBurst,
+];
+
+const sameInputs = (a: unknown[], b: unknown[]): boolean => a.every((input, i) => input === b[i]);
+
 /** One PodAutoscaler, with its ServerlessService and its Metric. */
 export class Revision implements Adapter {
   readonly learnedPlace: LearnedPlace;
@@ -30,6 +49,8 @@ export class Revision implements Adapter {
   #unwritten: PodAutoscalerStatus | undefined;
   /** A write of Serve mode is on its way. It cannot be called back, so it counts as applied. */
   #sendingServe = false;
+  /** The inputs of the last call of `record`, if the cluster agreed with it. */
+  #settled: unknown[] | undefined;
 
   constructor(deps: RevisionDeps, workload: KnativeWorkload) {
     this.#deps = deps;
@@ -43,7 +64,13 @@ export class Revision implements Adapter {
 
   record(plan: Plan, counts: PodCounts, now: number): Write[] {
     const [deps, workload] = [this.#deps, this.#workload];
-    const desired = desiredOf(workload.settings, this.#observed(now), counts, plan, now);
+    const reasonDue = this.#published.update(plan, workload.objects.subject.reason, now);
+    const inputs = inputsOf(workload, plan, counts);
+    if (!reasonDue && !this.#sendingServe && this.#settled && sameInputs(inputs, this.#settled))
+      return [];
+
+    const seen = this.#observed(now);
+    const desired = desiredOf(workload.settings, seen, counts, plan, now);
     const written = sameStatus(desired.status, workload.objects.subject.status);
     // An equal one is not stored, so that it dies young and costs the garbage collector nothing.
     if (!this.#desired || !sameDesire(desired, this.#desired)) this.#desired = desired;
@@ -52,17 +79,20 @@ export class Revision implements Adapter {
     else deps.prober?.cancel(workload);
 
     const sks = sksSpec(deps, workload, desired);
-    const reasonDue = this.#published.update(plan, workload.objects.subject.reason, now);
     // A deploy waits for a new revision's status, so it goes before that of inherited ones.
     const isNew = !workload.inherited && !isReady(workload.objects.subject.status);
     const urgency = written ? 'lowest' : isNew ? 'readiness' : 'status';
-    return [
+    const writes = [
       sks && desired.mode === 'Serve' ? this.#asServeWrite(sks) : sks,
       !written || reasonDue
         ? autoscalerStatus(deps, workload, desired.status, this.#published, urgency)
         : undefined,
       metricSpec(deps, workload) ?? metricStatus(deps, workload, now),
     ].filter((write) => write !== undefined);
+    const waits = this.#sendingServe || plan.reason === 'awaiting-activator';
+    const settled = writes.length === 0 && !waits && sameStatus(desired.status, seen.status);
+    this.#settled = settled ? inputs : undefined;
+    return writes;
   }
 
   describe(): ReturnType<Adapter['describe']> {

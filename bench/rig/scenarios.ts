@@ -141,7 +141,8 @@ export const steady =
       );
     if (adopted) await rig.prepare(() => adoption().then(() => rig.quiet(120)));
     await rig.boot();
-    const adoptSeconds = await adoption();
+    // Knative's autoscaler reroutes revisions that it takes over, and needs ten minutes to undo that.
+    const adoptSeconds = adopted ? 0 : await adoption();
     for (const app of apps) app.noise = noise;
     await sleep(WARM_UP_MS);
     await rig.quiet(adopted ? 15 : 120); // One that never settles is measured as it is.

@@ -86,6 +86,7 @@ export class Controller implements RevisionSource {
       current: (key) => this.#current(key),
       mark: (key) => this.mark(key),
     });
+    options.events.isPaused = () => this.#writer.inStorm;
     this.#deps = {
       clock: runtime.clock,
       events: options.events,

@@ -55,6 +55,8 @@ interface Waiting {
 
 /** Kubernetes Events for `kubectl describe`. Folding before sending needs no right to change one. */
 export class Events {
+  /** While this is true, Events that can wait do. */
+  isPaused = (): boolean => false;
   readonly #runtime: Runtime;
   readonly #api: KubeApi;
   readonly #podName: string;
@@ -109,13 +111,15 @@ export class Events {
       count,
     };
     if (earlier) this.#outcomes.add('folded');
-    else if (this.#takeToken(topic, kind, now)) return this.#send(event, now);
+    else if (!(queue && this.isPaused()) && this.#takeToken(topic, kind, now))
+      return this.#send(event, now);
     else if (!queue || queue.size >= MAX_WAITING) return this.#outcomes.add('dropped');
     queue?.set(topic, event);
   }
 
   /** Sends the waiting Events whose turn has come. */
   sendDue(): void {
+    if (this.isPaused()) return;
     const now = this.#runtime.clock.now();
     for (const kind of ['unique', 'Normal'] as const) {
       for (const [topic, event] of this.#waiting[kind]) {

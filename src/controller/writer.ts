@@ -58,8 +58,7 @@ export class Writer {
       slots: Object.values(STATUS_SLOTS),
       backoff: { firstMs: 500, maxMs: 30_000 }, // Test: writing.test.ts "in a hot loop"
       work: (job) => this.#work(job),
-      // While wake-ups wait, the API server's time is better spent on them.
-      isPaused: () => this.#statusPause !== undefined || this.#wakesWaiting,
+      isPaused: () => this.inStorm,
     });
     const { metrics } = runtime;
     const byKind = { label: 'kind', values: this.#kinds };
@@ -87,6 +86,11 @@ export class Writer {
   /** When the write that has run the longest began. */
   get busySince(): number {
     return Math.min(this.#scaling.busySince ?? Infinity, this.#status.busySince ?? Infinity);
+  }
+
+  /** While wake-ups have to queue, the API server's time is better spent on them than on status or Events. */
+  get inStorm(): boolean {
+    return this.#statusPause !== undefined || this.#wakesWaiting;
   }
 
   /** A job holds only a kind and a key. Its write is looked up when it starts. */

@@ -141,7 +141,7 @@ test('a report on an unknown revision is counted and allocates nothing', async (
   expect(replica.runtime.metrics.value('tidegate_stats_unused_total', 'unknown-revision')).toBe(1);
 });
 
-test('status waits until a storm of wake-ups has passed, and then catches up', async () => {
+test('status and Events wait until a storm of wake-ups has passed, and then catch up', async () => {
   const { world } = await running(0);
   const apps = Array.from({ length: 100 }, (_, i) => world.add(`app${i}-00001`));
   await world.until(() => apps.every((app) => world.settled(app, 0)));
@@ -150,8 +150,11 @@ test('status waits until a storm of wake-ups has passed, and then catches up', a
   for (const app of apps) app.demand = 1;
   await world.advance(1900);
   expect(apps.every((app) => app.replicas === 1)).toBe(true);
+  const events = () => world.writesSince(start).filter((call) => call.resource === 'events');
   expect(world.writesSince(start).filter((call) => call.subresource === 'status')).toEqual([]);
+  expect(events()).toEqual([]);
   await world.until(() => apps.every((app) => world.settled(app, 1)), 5000);
+  await world.until(() => events().length === apps.length, MINUTE);
 });
 
 describe('slow writes of one urgency leave room', () => {

@@ -98,8 +98,8 @@ export class StatsServer {
       autoPong: false,
       // ws also closes a link whose message has over 16,384 fragments.
       maxPayload: this.#limits.messageBytes,
-      // One message per event loop turn, so that a flood on one link cannot hold up the others' pongs.
-      allowSynchronousEvents: false,
+      // Each wake-up is a message. At one a turn, a storm would wait behind its own first results.
+      allowSynchronousEvents: true,
     });
     this.#http = this.#createServer();
   }

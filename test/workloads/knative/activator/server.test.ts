@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { get, type IncomingMessage } from 'node:http';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { WebSocket } from 'ws';
 import { STATS_LIMITS } from '../../../../src/workloads/knative/activator/server.ts';
@@ -55,6 +56,16 @@ describe('the WebSocket', () => {
     for (const reason of ['text', 'undecodable', 'bad-number']) {
       expect(metrics.value('tidegate_stats_dropped_total', reason)).toBe(1);
     }
+  });
+
+  test('wake-ups that arrive together are delivered in one turn of the event loop', async () => {
+    const { connect, received } = await startServer();
+    const socket = await connect();
+    (socket as any)._socket.cork();
+    for (let n = 0; n < 50; n++) socket.send(encodeStatMessages([report({}, `app${n}`)]));
+    (socket as any)._socket.uncork();
+    while (received.length === 0) await nextTurn();
+    expect(received).toHaveLength(50);
   });
 
   test('a report on 5,000 revisions with long names is within every limit', async () => {

@@ -82,7 +82,12 @@ function size(
   let result = hasData(load) ? askPolicy(memory, now) : undefined;
   if (!result) return undefined;
   if (typeof takeover !== 'string' && mayBeChance(takeover, load, result)) {
-    result = { ...result, pods: load.fleet.replicas, reason: 'takeover-hold', until: undefined };
+    result = {
+      ...result,
+      pods: load.fleet.replicas,
+      reason: 'takeover-hold',
+      until: takeover.until,
+    };
   }
   const { stable, panic } = averages(load);
   return {

@@ -24,7 +24,8 @@ export const REASONS = {
   'cannot-watch': 'The pods or the HPAs of this namespace cannot be watched, so nothing is scaled.',
   stopped: 'The replicas were set to 0 by hand. Scaling resumes when they are raised.',
   'metric-fallback': 'A metric has been unknown for a stable window, so its fallback applies.',
-  'takeover-hold': 'This replica has just taken over, and keeps the pods that it found.',
+  'takeover-hold':
+    'This replica has just taken over, and keeps the count that it found until it has enough data.',
   'min-scale': 'The load needs fewer pods than min-scale.',
   'max-scale': 'More pods are not allowed by max-scale.',
   schedule: 'A window of tidegate.dev/schedule is open or about to be, and keeps its min-scale.',

@@ -1,7 +1,7 @@
 import { type Load, metricOf } from './load/load.ts';
 import { coveredSeconds, standardError } from './load/window.ts';
 import type { DeepReadonly } from './plain.ts';
-import { type PolicyResult, withSparePods } from './policy/policy.ts';
+import { mostPods, type PolicyResult, withSparePods } from './policy/policy.ts';
 import type { View } from './view.ts';
 
 /**
@@ -58,6 +58,8 @@ export function nextTakeoverHold(
 // Fewer seconds do not show how noisy the load is.
 const FIRST_SECONDS = 5; // Test: takeover.test.ts "a high first sample"
 const CHANCE_DEVIATIONS = 4; // Test: takeover.test.ts "noisy load keeps"
+// An application metric has a target but no capacity. This is Knative's default ratio of the two.
+const ASSUMED_UTILIZATION = 0.7; // Test: takeover.test.ts "an application metric"
 
 /**
  * The pods that were found were sized for the mean of a whole window. Unless they are full, the
@@ -69,15 +71,15 @@ export function mayBeChance(
   { pods, reason, need }: PolicyResult,
 ): boolean {
   const { settings, fleet, windows, wish } = load;
-  const addsToFound = pods > fleet.replicas && fleet.replicas <= hold.floor && reason !== 'prewarm';
-  if (!addsToFound || !windows || fleet.ready === 0) return false;
-  // An application metric has a target, but no capacity.
-  const capacity = Math.min(fleet.ready, fleet.replicas) * settings.capacityPerPod;
-  if (!wish && metricOf(load) > capacity) return false;
+  const adds = Math.min(pods, mostPods(settings)) > fleet.replicas && reason !== 'prewarm';
+  if (!adds || fleet.replicas > hold.floor || fleet.ready === 0 || !windows) return false;
+  const perPod = wish ? 1 / ASSUMED_UTILIZATION : settings.capacityPerPod;
+  if (metricOf(load) > Math.min(fleet.ready, fleet.replicas) * perPod) return false;
   const seconds = coveredSeconds(windows.stable);
   if (seconds === windows.stable.buckets.length) return false;
   if (seconds <= FIRST_SECONDS) return true;
   if (need.figure !== 'stable') return false;
   const certain = need.load - CHANCE_DEVIATIONS * standardError(windows.stable);
-  return withSparePods(settings, Math.ceil(certain / settings.target)).pods <= fleet.replicas;
+  const certainPods = Math.max(1, Math.ceil(certain / settings.target));
+  return withSparePods(settings, certainPods).pods <= fleet.replicas;
 }

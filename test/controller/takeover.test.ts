@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { World } from '../support/world.ts';
+import { steadyServer } from './apps.ts';
 import { DIRECT, MINUTE, POLICIES, reasonOf, restart, running } from './support.ts';
 
 test('a restart over a steady cluster writes nothing (knative/serving#14669)', async () => {
@@ -156,4 +157,40 @@ test.each(POLICIES)('%s: a rise under noise is followed within half a window', a
   Object.assign(shop, { demand: 64, noise: 0.3 });
   restart(world, replica);
   expect(await world.until(() => shop.replicas > 8)).toBeLessThan(30_000);
+});
+
+test.each(['activation-scale', 'tidegate.dev/spare-pods'])(
+  '%s is no rise by chance',
+  async (setting) => {
+    const annotations = { 'min-scale': '1', [setting]: '3' };
+    const { world, replica, shop } = await running(1, { annotations, demand: 0 }, {});
+    restart(world, replica);
+    await world.advance(10_000);
+    shop.demand = 3;
+    await world.advance(1000);
+    shop.demand = 0;
+    await world.until(() => shop.replicas >= 3, 2000);
+  },
+);
+
+test('a step without noise is no rise by chance', async () => {
+  const { world, replica, shop } = await running(8, { annotations: DIRECT }, {});
+  shop.demand = 55;
+  restart(world, replica);
+  await world.advance(10_000);
+  shop.demand = 69;
+  await world.until(() => shop.replicas > 8, 7000);
+});
+
+test.each([
+  ['a little high waits', 58, 4000, 10_000],
+  ['twice as high does not', 100, 0, 500],
+])('at a takeover, an application metric that is %s', async (_, demand, leastMs, mostMs) => {
+  const { world, replica, llm } = await steadyServer();
+  llm.demand = demand;
+  const next = restart(world, replica);
+  await world.until(() => [...next.core.revisions.summaries()][0]?.sizing, MINUTE, 10);
+  const waitedMs = await world.until(() => llm.replicas > 5);
+  expect(waitedMs).toBeGreaterThanOrEqual(leastMs);
+  expect(waitedMs).toBeLessThanOrEqual(mostMs);
 });

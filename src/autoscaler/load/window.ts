@@ -86,14 +86,18 @@ export function average(
 export const coveredSeconds = ({ buckets, first, last }: DeepReadonly<Window>): number =>
   Math.min(buckets.length, last - first + 1);
 
-/** The standard error of the mean so far, as an estimate of a whole window's. Needs two seconds. */
+/**
+ * The standard error of the mean so far, as an estimate of a whole window's. The noise is taken from
+ * the changes between seconds, so that a step does not pass for it. Needs two seconds.
+ */
 export function standardError(window: DeepReadonly<Window>): number {
   const seconds = coveredSeconds(window);
-  const mean = window.sum / seconds;
   let squares = 0;
-  for (let ago = 0; ago < seconds; ago++)
-    squares += (valueAt(window, window.last - ago) - mean) ** 2;
-  return Math.sqrt((squares / (seconds - 1)) * (1 / seconds - 1 / window.buckets.length));
+  for (let second = window.last - seconds + 2; second <= window.last; second++) {
+    squares += (valueAt(window, second) - valueAt(window, second - 1)) ** 2;
+  }
+  const variance = squares / 2 / (seconds - 1);
+  return Math.sqrt(variance * (1 / seconds - 1 / window.buckets.length));
 }
 
 function linear(window: DeepReadonly<Window>, age: number): number {

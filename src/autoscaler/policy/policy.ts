@@ -44,6 +44,13 @@ export function excessBurstCapacity(
   return burst > 0 ? Math.floor(ready * settings.capacityPerPod - burst - load) : burst;
 }
 
+export const mostPods = (settings: WorkloadSettings): number =>
+  Math.min(
+    settings.maxScale || Infinity,
+    settings.serviceMaxScale ?? Infinity,
+    settings.namespaceMaxScale ?? Infinity,
+  );
+
 export const fewestByRate = (settings: WorkloadSettings, ready: number): number =>
   settings.reachable ? Math.floor(Math.max(1, ready) / settings.maxScaleDownRate) : 0;
 

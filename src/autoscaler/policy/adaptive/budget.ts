@@ -4,7 +4,7 @@ import type { WorkloadSettings } from '../../../config/types.ts';
 import { notePeak, peakOf, type Peaks } from '../../load/recent-peak.ts';
 import { type DeepReadonly, NEVER } from '../../plain.ts';
 import { evaluateKnative, KNATIVE, type KnativeMemory } from '../knative.ts';
-import type { Moment } from '../policy.ts';
+import { type Moment, mostPods } from '../policy.ts';
 import { isOverdue, type StartTime } from './start-time.ts';
 import { BUDGET_FADE, PRICE_FACTOR, UNNOTICED_WAIT_SECONDS } from './tuning.ts';
 
@@ -42,13 +42,6 @@ export const createBudget = (moment: Moment): Budget => ({
   coldAt: NEVER,
   overdueAt: NEVER,
 });
-
-export const mostPods = (settings: WorkloadSettings): number =>
-  Math.min(
-    settings.maxScale || Infinity,
-    settings.serviceMaxScale ?? Infinity,
-    settings.namespaceMaxScale ?? Infinity,
-  );
 
 const withinBounds = (settings: WorkloadSettings, pods: number): number =>
   Math.min(Math.max(pods, settings.minScale), mostPods(settings));

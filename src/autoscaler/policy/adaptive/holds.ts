@@ -4,13 +4,12 @@ import { notePeak, peakOf, type Peaks } from '../../load/recent-peak.ts';
 import { type DeepReadonly, overwrite } from '../../plain.ts';
 import type { Count } from '../../plan.ts';
 import { ADAPTIVE_HOLDS, type Reason } from '../../reasons.ts';
-import { DECISION_PERIOD_SECONDS, type Moment, withSparePods } from '../policy.ts';
+import { DECISION_PERIOD_SECONDS, type Moment, mostPods, withSparePods } from '../policy.ts';
 import { chooseWarmth } from './backoff.ts';
 import {
   affordablePods,
   type Budget,
   createBudget,
-  mostPods,
   priceOfWaiting,
   settleSecond,
 } from './budget.ts';

@@ -63,6 +63,14 @@ describe('one revision', () => {
 
   test.each([
     ['adaptive', 'stable', 150, 0, 3, 'longer average, 150 without queued requests, needs 3 pods.'],
+    [
+      'adaptive',
+      'stable',
+      200,
+      0,
+      3,
+      'longer average, 200 as the policy estimates it, needs 3 pods.',
+    ],
     ['knative', 'stable', 150, 0, 3, 'longer average, 150 at the last decision, needs 3 pods.'],
     ['knative', 'panic', 190.5, 0, 3, 'the shorter average needs 3 pods.'],
     ['adaptive', 'newest', 700, 0, 10, "the newest second's 700 needs 10 pods."],

@@ -1,4 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest';
+import { explainDecision } from '../../../src/status/decision-words.ts';
 import { parseSince, parseTime } from '../../../src/tools/explain/past.ts';
 import { MINUTE, running } from '../../controller/support.ts';
 import { serve } from '../../status/fixtures.ts';
@@ -34,6 +35,29 @@ test.each([
 
 test.each(['2', '0s', '-1h', 'yesterday'])('the duration %j is refused', (text) => {
   expect(() => parseSince(text)).toThrow('Expected a duration');
+});
+
+test.each([
+  [33, '33 from the stable average'],
+  [21, "21 from the policy's own average"],
+])('a decision sized for %i beside a stable average of 33 names its source', (load, words) => {
+  const need = { figure: 'stable', load, queued: 0, pods: Math.ceil(load / 7) } as const;
+  const pods = { want: need.pods, replicas: 3, ready: 3, count: 1, target: 7 };
+  const decision = {
+    at: 0,
+    reason: 'follows-load',
+    unit: 'concurrency',
+    stable: 33,
+    need,
+    ...pods,
+  } as const;
+  const explanation = explainDecision(
+    'apps/shop',
+    decision,
+    { asked: '03:00', from: '02:59', until: undefined },
+    false,
+  );
+  expect(JSON.stringify(explanation)).toContain(words);
 });
 
 test('--at and --since tell what a workload had and why, also once it is deleted', async () => {

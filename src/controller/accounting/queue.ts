@@ -24,8 +24,9 @@ export class Queue {
   /** Requests that are still present only because they started late. */
   #late = 0;
 
+  /** Under load the fluid thins out, but never to nothing. */
   get isEmpty(): boolean {
-    return this.#late === 0;
+    return this.#late < 0.01;
   }
 
   step({ load, serviceSeconds }: Offered, slots: number): this {

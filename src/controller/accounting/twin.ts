@@ -70,7 +70,7 @@ export class Twin {
   /** Whether the next decisions depend on nothing but the last stable window's load. */
   #isSteady({ scaleDownDelayMs }: WorkloadSettings): boolean {
     const { plan } = this;
-    const follows = plan?.sizing?.panicking === false && plan.until === undefined;
+    const follows = !plan || (plan.sizing?.panicking === false && plan.until === undefined);
     return follows && scaleDownDelayMs === 0 && this.queue.isEmpty && this.#phase === 'active';
   }
 

@@ -55,7 +55,7 @@ interface Waiting {
 
 /** Kubernetes Events for `kubectl describe`. Folding before sending needs no right to change one. */
 export class Events {
-  /** While this is true, Events that can wait do. */
+  /** While this is true, Events with `waits` stay in their queue. */
   isPaused = (): boolean => false;
   readonly #runtime: Runtime;
   readonly #api: KubeApi;

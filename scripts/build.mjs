@@ -2,7 +2,8 @@
 // would parse and keep its text even if it never ran.
 // Usage: build.mjs [OUTFILE]
 import { chmod, readFile, writeFile } from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
+import { isBuiltin } from 'node:module';
+import { basename, dirname, join, sep } from 'node:path';
 import { build } from 'esbuild';
 import { tsImport } from 'tsx/esm/api';
 
@@ -57,6 +58,46 @@ const lazyGrammar = {
   },
 };
 
+// Importing a built-in module runs all its getters. Those of http load Node's own copy of undici,
+// and those of tls the root certificates. require() runs none.
+const requiredBuiltins = {
+  name: 'required-builtins',
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^[\w:/]+$/ }, ({ path, kind }) =>
+      kind === 'import-statement' && isBuiltin(path) ? { path, namespace: 'builtin' } : undefined,
+    );
+    onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
+      contents: `module.exports = require('${path}');`,
+    }));
+  },
+};
+
+// The entry files of these libraries run every part, and each would stay in memory: 750 generated
+// models, and fetch, WebSocket, caches and mocks. esbuild fails on an import that these lack.
+const USED_PARTS = {
+  '@kubernetes/client-node/dist/index.js': `export { KubeConfig } from './config.js';`,
+  '@kubernetes/client-node/dist/gen/index.js': `
+    export { createConfiguration } from './configuration.js';
+    export { ServerConfiguration } from './servers.js';`,
+  'undici/index.js': `
+    import Dispatcher from './lib/dispatcher/dispatcher.js';
+    import request from './lib/api/api-request.js';
+    Dispatcher.prototype.request = request;
+    export { default as Client } from './lib/dispatcher/client.js';
+    export { default as buildConnector } from './lib/core/connect.js';
+    export { default as errors } from './lib/core/errors.js';
+    export { default as util } from './lib/core/util.js';`,
+};
+const usedParts = {
+  name: 'used-parts',
+  setup({ onLoad }) {
+    onLoad({ filter: /index\.js$/ }, ({ path }) => {
+      const contents = USED_PARTS[path.replaceAll(sep, '/').split('/node_modules/').at(-1)];
+      return contents && { contents };
+    });
+  },
+};
+
 /** From the name of each file that is loaded on demand to its source. */
 const lazyFiles = new Map();
 const lazyImports = {
@@ -93,7 +134,7 @@ await build({
   entryPoints: ['src/cli/main.ts'],
   outfile,
   banner: { js: `${START_NODE}\n${REQUIRE}` },
-  plugins: [statusPage, lazyGrammar, lazyImports],
+  plugins: [statusPage, lazyGrammar, requiredBuiltins, usedParts, lazyImports],
 });
 // One character outside ASCII, which esbuild leaves in comments and regular expressions, would make
 // V8 keep the whole text at two bytes a character.

@@ -63,7 +63,9 @@ export class Addressability {
     });
     const cache = (max: number): Cache =>
       new LRUCache({
-        max,
+        // With `max` the cache would allocate all its slots at once.
+        maxSize: max,
+        sizeCalculation: () => 1,
         ttl: EXPIRY_MS,
         ttlResolution: 0,
         perf: clock,

@@ -12,6 +12,7 @@ const LAYERS = [
   ['tools'],
   ['sandbox'],
   ['app'],
+  ['core'],
   ['workloads'],
   ['controller', 'status', 'observability'],
   ['cardinality', 'kube', 'scraper', 'sharding'],

@@ -29,7 +29,9 @@ export function resolveConflicts(values: Values, last: Values, problems: Problem
   if (limit > 0 && (max === 0 || max > limit)) {
     // Neither value is changed. Lowering max-scale would shrink running revisions, and dropping
     // the limit would let `tidegate.dev/pinned-replicas` ask for any number of pods.
-    const message = `max-scale must be from 1 to max-scale-limit ${limit}, got ${max}; the limit binds only revisions with tidegate.dev/ annotations`;
+    const message =
+      `max-scale must be from 1 to max-scale-limit ${limit}, got ${max}; ` +
+      'the limit binds only revisions with tidegate.dev/ annotations';
     problems.push(error('max-scale', message));
   }
   for (const [name, { map, toField }] of ROWS) {

@@ -118,7 +118,9 @@ export class Scaler {
     const advice = conflict.active
       ? 'Our writes are backing off.'
       : 'Leave replicas out of the manifest.';
-    const message = `Another writer (${writer}) keeps changing the ${kind.deployments.resource.kind}'s replicas, last to ${replicas}. ${advice}`;
+    const message =
+      `Another writer (${writer}) keeps changing ` +
+      `the ${kind.deployments.resource.kind}'s replicas, last to ${replicas}. ${advice}`;
     workload.noteFailure(message);
     const fields = { revision: workload.key, manager: scaledBy };
     this.#runtime.log.failure('another writer keeps changing replicas', 'conflict', fields);

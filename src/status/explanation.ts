@@ -111,7 +111,8 @@ function appMetric({
   const label = service ? `${name}, from the Service ${service},` : name;
   if (pods === undefined) return `${label} is unknown: ${failure}.`;
   const doubt = silentPods > 0 ? `No value from ${counted(silentPods, 'pod')}` : 'Taken as 0';
-  return `${label} is ${amount(total)} in all. At ${amount(target)} per pod, that needs ${counted(pods, 'pod')}.${failure ? ` ${doubt}: ${failure}.` : ''}`;
+  const need = `At ${amount(target)} per pod, that needs ${counted(pods, 'pod')}.`;
+  return `${label} is ${amount(total)} in all. ${need}${failure ? ` ${doubt}: ${failure}.` : ''}`;
 }
 
 function policy({ settings, mode }: RevisionDetail): string {

@@ -1,4 +1,4 @@
-import { startCore, type Core } from '../../src/app.ts';
+import { startCore, type Core } from '../../src/core.ts';
 import { CLUSTER_DOMAIN, SYSTEM_NAMESPACE } from '../../src/sandbox/cluster/cluster.ts';
 import type { StatMessage } from '../../src/protocol/stat.ts';
 import type { DialPeer } from '../../src/sharding/peer.ts';

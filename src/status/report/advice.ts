@@ -81,7 +81,9 @@ function largerBudget(row: WorkloadFigures): ReturnType<typeof choose> {
   const percent = Math.round(100 * row.warmBudget);
   return {
     setting: `tidegate.dev/warm-budget-percentage: "${2 * percent}"`,
-    why: `Its budget of ${percent}% is spent. Warm pods prevented about ${amount(saved)} s of waiting, and ${amount(row.waitSeconds)} s were left.`,
+    why:
+      `Its budget of ${percent}% is spent. ` +
+      `Warm pods prevented about ${amount(saved)} s of waiting, and ${amount(row.waitSeconds)} s were left.`,
   };
 }
 

@@ -87,14 +87,17 @@ export function reportOf(parts: readonly [Stated, ...Stated[]], namespace?: stri
 }
 
 function notesOn(workloads: readonly WorkloadFigures[], total: Figures, shadow: boolean): string[] {
+  const model = shadow ? 'the adaptive policy' : "Knative's arithmetic";
   const notes = [
-    `~ marks an estimate: the measured arrivals, replayed through ${shadow ? 'the adaptive policy' : "Knative's arithmetic"} with pods that start as fast as the real ones.`,
-    'Estimates do not hold where more pods would have found no node, nor for clients that wait for each answer or retry: the side with fewer pods then looks far worse than it would be.',
+    `~ marks an estimate: the measured arrivals, replayed through ${model} with pods that start as fast as the real ones.`,
+    'Estimates do not hold where more pods would have found no node, nor for clients that wait for each answer or retry: ' +
+      'the side with fewer pods then looks far worse than it would be.',
     'Waiting is in request-seconds. It comes from means over a second, so it misses shorter queues.',
   ];
   if (shadow) {
     notes.push(
-      "A shadow cannot see the activator's queue. It infers the waiting on both sides from what pods serve and from the pods that Knative asks for.",
+      "A shadow cannot see the activator's queue. " +
+        'It infers the waiting on both sides from what pods serve and from the pods that Knative asks for.',
     );
   }
   const about = (test: (row: WorkloadFigures) => boolean, note: string): void => {
@@ -116,7 +119,8 @@ function notesOn(workloads: readonly WorkloadFigures[], total: Figures, shadow: 
   );
   if (share > 0) {
     notes.push(
-      `${share}% of the pod time counts the same on both sides: the load was unknown, pods were stuck, or the workload was new, paused or scaled on application metrics.`,
+      `${share}% of the pod time counts the same on both sides: ` +
+        'the load was unknown, pods were stuck, or the workload was new, paused or scaled on application metrics.',
     );
   }
   return notes;

@@ -59,7 +59,8 @@ export function totalsTable(report: Report): string[][] {
 export const warmthOf = ({ total, estimated }: Report): string[] =>
   WARMTH.flatMap(({ title, cost, saved }) =>
     total?.[cost]
-      ? `${title} cost ${estimated === 'tidegate' ? '~' : ''}${figure(total[cost] / 3600)} pod-hours and prevented ~${figure(total[saved])} s of waiting.`
+      ? `${title} cost ${estimated === 'tidegate' ? '~' : ''}${figure(total[cost] / 3600)} pod-hours ` +
+        `and prevented ~${figure(total[saved])} s of waiting.`
       : [],
   );
 

@@ -22,7 +22,8 @@ export const POLICIES: Readonly<Record<Policy, string>> = {
   knative:
     "The arithmetic of Knative's own autoscaler. It follows the average load, and a shorter average when load jumps.",
   adaptive:
-    "tidegate's default. It adds pods for queued requests at once, keeps idle pods just after a peak and longer where load has tended to come back, " +
+    "tidegate's default. It adds pods for queued requests at once, " +
+    'keeps idle pods just after a peak and longer where load has tended to come back, ' +
     'and starts pods ahead of a burst that repeats on time. The setting tidegate.warm-budget-percentage limits ' +
     'how much more pod time than knative it may spend on such pods.',
 };

@@ -48,6 +48,7 @@ const program = new Command('npm run bench:scale --')
   .option('--warm <seconds>', 'from adoption to measuring', positiveInteger, 65)
   .option('--seconds <seconds>', 'how long to measure', positiveInteger, 30)
   .option('--shrink <factor>', 'divide each size, for a trial', positiveInteger, 1)
+  .option('--one-core', 'confine the controller to one core (Linux)')
   .addOption(meshOption())
   .addOption(bundleOption())
   .parse();
@@ -55,6 +56,7 @@ const options = program.opts<{
   warm: number;
   seconds: number;
   shrink: number;
+  oneCore?: boolean;
   mesh: Mesh;
   bundle: string;
 }>();

@@ -34,6 +34,8 @@ export interface Reading {
 export interface TestbedOptions extends Pick<ClusterOptions, 'config'> {
   bundle: string;
   mesh: Mesh;
+  /** Confines all of the controller's threads to one core, in place of a limit of 1 CPU. */
+  oneCore?: boolean;
 }
 
 /** Elsewhere all pods share one address, which works only behind a sidecar. */
@@ -56,6 +58,7 @@ export class Testbed {
   #sockets = { api: 0, pods: 0 };
   #metricsPort = 0;
   #bundle: string;
+  #oneCore: boolean;
   #folder = fs.mkdtempSync(join(tmpdir(), 'tidegate-bench-'));
   #child: ChildProcess | undefined;
   #link = new AbortController();
@@ -78,8 +81,9 @@ export class Testbed {
     }
   }
 
-  private constructor({ bundle, mesh, config = {} }: TestbedOptions) {
+  private constructor({ bundle, mesh, config = {}, oneCore = false }: TestbedOptions) {
     this.#bundle = bundle;
+    this.#oneCore = oneCore;
     this.cluster = new Cluster({
       clock: backgroundClock,
       random: Math.random,
@@ -110,7 +114,9 @@ export class Testbed {
     const args = Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);
     const log = fs.openSync(join(this.#folder, 'log'), 'w');
     this.#child = fork(this.#bundle, ['run', ...args], {
+      execPath: this.#oneCore ? 'taskset' : process.execPath,
       execArgv: [
+        ...(this.#oneCore ? ['--cpu-list', '0', process.execPath] : []),
         ...nodeFlagsOf(this.#bundle),
         '--expose-gc',
         `--import=${new URL('gauge.mjs', import.meta.url).href}`,

@@ -1,4 +1,4 @@
-// What the controller needs from a kind of workload. It imports no kind: app.ts lists them.
+// What the controller needs from a kind of workload. It imports no kind: core.ts lists them.
 import type { Plan } from '../autoscaler/plan.ts';
 import type { PodCounts, View } from '../autoscaler/view.ts';
 import type { Cap } from '../config/caps.ts';

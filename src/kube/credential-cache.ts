@@ -3,7 +3,7 @@ import type { RequestOptions } from 'node:https';
 import { isIPv6 } from 'node:net';
 import { checkServerIdentity, type ConnectionOptions, type PeerCertificate } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
-import { KubeConfig } from '@kubernetes/client-node';
+import { KubeConfig, type User } from '@kubernetes/client-node';
 import type { Clock } from '../runtime/clock.ts';
 import { withExecInfo } from './exec-plugin.ts';
 
@@ -17,6 +17,18 @@ export interface Credentials {
 const REREAD_MS = 60_000; // Test: credentials.test.ts "a token file is read again"
 // A storm of 401s must not run an exec plugin for each of them.
 const MIN_REREAD_MS = 1000; // Test: credentials.test.ts "a token file is read again"
+
+const OIDC_EXPIRED =
+  "the kubeconfig's oidc token is missing or has expired; any kubectl command renews it";
+
+const isOidc = (user: User | null): boolean => user?.authProvider?.name === 'oidc';
+
+/** Renewing a token may use up the refresh token, and only kubectl stores the next one. */
+function withoutRefreshToken(user: User): User {
+  if (!isOidc(user)) return user;
+  const config = { 'id-token': user.authProvider.config?.['id-token'] };
+  return { ...user, authProvider: { name: 'oidc', config } };
+}
 
 /** Caches the credentials, and reads them again each minute and after a 401. */
 export class CredentialCache {
@@ -51,6 +63,8 @@ export class CredentialCache {
     const options: RequestOptions = {};
     try {
       await this.#reader.applyToHTTPSOptions(options);
+      const hasCredentials = options.cert || 'Authorization' in (options.headers ?? {});
+      if (isOidc(this.#reader.getCurrentUser()) && !hasCredentials) throw new Error(OIDC_EXPIRED);
       this.#current = credentialsOf(options, this.#current);
     } catch (error) {
       // A file may be missing for a moment while it is being replaced.
@@ -71,7 +85,7 @@ function copy(source: KubeConfig): KubeConfig {
   config.loadFromClusterAndUser(
     // It refuses http://, as served by `kubectl proxy`, unless verification is off.
     { ...cluster, skipTLSVerify: cluster.skipTLSVerify || cluster.server.startsWith('http:') },
-    { ...user, exec: user.exec && withExecInfo(user.exec, cluster) },
+    { ...withoutRefreshToken(user), exec: user.exec && withExecInfo(user.exec, cluster) },
   );
   return config;
 }

@@ -143,6 +143,24 @@ describe('rotation', () => {
     expect(await token()).toBe('Bearer three');
   });
 
+  test('an oidc token serves until it expires, and then the error says how to renew it', async () => {
+    const jwt = (exp: number) =>
+      [{}, { exp }, {}]
+        .map((part) => Buffer.from(JSON.stringify(part)).toString('base64url'))
+        .join('.');
+    const issuer = {
+      'client-id': 'a',
+      'refresh-token': 'r',
+      'idp-issuer-url': 'https://127.0.0.1:1',
+    };
+    const tokenOf = (id: string) =>
+      cacheWith({
+        'auth-provider': { name: 'oidc', config: { ...issuer, 'id-token': id } },
+      }).token();
+    expect(await tokenOf(jwt(1e11))).toBe(`Bearer ${jwt(1e11)}`);
+    await expect(tokenOf(jwt(1))).rejects.toThrow('has expired; any kubectl command renews it');
+  });
+
   test('the last token serves while its file is missing', async () => {
     const file = write('token', 'one');
     const { clock, token } = cacheWith({ tokenFile: file });
